@@ -1,0 +1,174 @@
+//! Owned memory for values whose type is known only at run time.
+
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+
+use crate::dtype::{Dtype, Element};
+use crate::error::{Result, ensure};
+use crate::limits::{product, zeroed};
+use crate::source::pages;
+
+const LINE: usize = 64;
+
+/// Reusable bytes that start on a cache line, and so suit any number type.
+#[derive(Default)]
+pub(crate) struct Buffer {
+    words: Vec<u64>,
+    len: usize,
+}
+
+impl std::fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} bytes", self.len)
+    }
+}
+
+impl Buffer {
+    pub fn zeroed(len: usize) -> Result<Self> {
+        let mut buffer = Self::default();
+        buffer.resize(len)?;
+        Ok(buffer)
+    }
+
+    /// Sets the length in bytes. What the buffer then holds is arbitrary.
+    #[inline]
+    pub fn resize(&mut self, len: usize) -> Result<&mut [u8]> {
+        if len.saturating_add(LINE) > self.words.len() * 8 {
+            *self = Self::default();
+            self.words = large(len.div_ceil(8) + LINE / 8)?;
+        }
+        self.len = len;
+        Ok(self.get_mut())
+    }
+
+    /// Sets the length in values. What the buffer then holds is arbitrary.
+    pub fn resize_as<T: Pod>(&mut self, count: usize) -> Result<&mut [T]> {
+        self.resize(count.saturating_mul(size_of::<T>())).map(cast_slice_mut)
+    }
+
+    /// Appends bytes, and keeps those before them.
+    pub fn extend(&mut self, bytes: &[u8]) -> Result<()> {
+        let (old, new) = (self.len, self.len + bytes.len());
+        if new + LINE > self.words.len() * 8 {
+            let mut larger = Self::zeroed(2 * new)?;
+            larger.get_mut::<u8>()[..old].copy_from_slice(self.get());
+            *self = larger;
+        }
+        self.len = new;
+        self.get_mut()[old..].copy_from_slice(bytes);
+        Ok(())
+    }
+
+    #[inline]
+    fn start(&self) -> usize {
+        (self.words.as_ptr().addr().wrapping_neg() % LINE / 8).min(self.words.len())
+    }
+
+    #[inline]
+    pub fn get<T: Pod>(&self) -> &[T] {
+        cast_slice(&cast_slice::<u64, u8>(&self.words[self.start()..])[..self.len])
+    }
+
+    #[inline]
+    pub fn get_mut<T: Pod>(&mut self) -> &mut [T] {
+        let start = self.start();
+        cast_slice_mut(&mut cast_slice_mut::<u64, u8>(&mut self.words[start..])[..self.len])
+    }
+}
+
+/// Allocates zeros that are about to be overwritten, on huge pages if there are many.
+pub(crate) fn large<T: Zeroable + Pod>(len: usize) -> Result<Vec<T>> {
+    let mut values = zeroed(len)?;
+    pages::prefer_huge(cast_slice_mut(&mut values));
+    Ok(values)
+}
+
+/// Allocates an array that is about to be overwritten.
+pub(crate) fn array<T: Element, D: ndarray::Dimension>(shape: D) -> Result<ndarray::Array<T, D>> {
+    let values = large(product(shape.slice().iter().map(|&len| len as u64))? as usize)?;
+    Ok(ndarray::Array::from_shape_vec(shape, values).expect("the length is the shape's product"))
+}
+
+/// Checks that the caller's memory suits `count` values.
+pub(crate) fn check_output(out: &[u8], dtype: Dtype, count: u64) -> Result<()> {
+    let bytes = product([count, dtype.size() as u64])?;
+    ensure!(
+        out.len() as u64 == bytes,
+        Request,
+        "the output holds {} bytes, but {count} {dtype} values take {bytes}",
+        out.len()
+    );
+    let alignment = dtype.size() / if dtype.kind() == 'c' { 2 } else { 1 };
+    ensure!(
+        out.is_empty() || out.as_ptr().addr().is_multiple_of(alignment),
+        Request,
+        "the output is not aligned for {dtype}"
+    );
+    Ok(())
+}
+
+/// Numbers whose type is known only at run time.
+///
+/// ```
+/// let scan = h5frames::FrameStack::open("fixtures/eiger/scan_master.h5")?;
+/// let total = scan.select().roi(0..4, 0..8).reduce(h5frames::Reduction::Sum)?;
+/// assert_eq!((total.dtype(), total.shape()), (h5frames::Dtype::U64, &[4, 8][..]));
+/// assert_eq!(total.as_slice::<u64>().unwrap().len(), 32);
+/// # Ok::<(), h5frames::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Values {
+    dtype: Dtype,
+    shape: Vec<usize>,
+    buffer: Buffer,
+}
+
+impl Values {
+    pub(crate) fn zeroed(dtype: Dtype, shape: &[usize]) -> Result<Self> {
+        let bytes = product(shape.iter().chain([&dtype.size()]).map(|&len| len as u64))?;
+        Ok(Self { dtype, shape: shape.to_vec(), buffer: Buffer::zeroed(bytes as usize)? })
+    }
+
+    /// The buffer must hold the shape's bytes.
+    pub(crate) fn new(dtype: Dtype, shape: &[usize], buffer: Buffer) -> Self {
+        Self { dtype, shape: shape.to_vec(), buffer }
+    }
+
+    pub(crate) fn into_buffer(self) -> Buffer {
+        self.buffer
+    }
+
+    /// The type of the numbers.
+    pub fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    /// The length of each axis; empty for a scalar.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The numbers in row-major order and native byte order.
+    pub fn as_bytes(&self) -> &[u8] {
+        self.buffer.get()
+    }
+
+    /// The same bytes, to change them or to lend them to another language.
+    pub fn as_bytes_mut(&mut self) -> &mut [u8] {
+        self.buffer.get_mut()
+    }
+
+    /// The numbers in row-major order, if `T` is their type.
+    pub fn as_slice<T: Element>(&self) -> Option<&[T]> {
+        (T::DTYPE == self.dtype).then(|| self.buffer.get())
+    }
+
+    /// The numbers as an array, if `T` is their type.
+    pub fn view<T: Element>(&self) -> Option<ndarray::ArrayViewD<'_, T>> {
+        ndarray::ArrayViewD::from_shape(self.shape(), self.as_slice()?).ok()
+    }
+
+    /// Each number as the shortest text that identifies it.
+    pub fn texts(&self) -> impl Iterator<Item = String> + '_ {
+        self.as_bytes().chunks_exact(self.dtype.size()).map(|bytes| self.dtype.text(bytes))
+    }
+}

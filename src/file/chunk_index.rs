@@ -1,0 +1,242 @@
+//! The six chunk indexes behind one lookup.
+//!
+//! Each chunk has a key, its number in the order in which its index stores it. An index hands out pages:
+//! the written chunks in a range of keys.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use crate::error::{ErrorKind, Result, bail, ensure, error};
+use crate::format::btree2::BTree2;
+use crate::format::dataspace::Dataspace;
+use crate::format::layout::{ChunkEntry, Chunked, IndexKind};
+use crate::format::{Cursor, Metadata, UNLIMITED, btree1, chunk_array, offset};
+use crate::geometry::{Axes, strides, unravel};
+use crate::limits::product;
+
+const PAGE_LEN: usize = 128;
+
+/// One stored chunk of a dataset. See [`Dataset::chunks`](crate::Dataset::chunks).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Chunk {
+    /// The dataset coordinates of its first element.
+    pub start: Vec<u64>,
+    /// Where its bytes are, counted from the start of the file.
+    pub address: u64,
+    /// How many bytes are stored.
+    pub size: u64,
+    /// Bit `i` is set if filter `i` was not applied to it.
+    pub filter_mask: u32,
+}
+
+pub struct ChunkIndex {
+    layout: Chunked,
+    extent: Axes<u64>,
+    /// How many chunks cover each axis of the dataset as it is now.
+    grid: Axes<u64>,
+    /// What one step along each axis of the grid adds to the key.
+    pub key_strides: Axes<u64>,
+    /// The size of a decoded chunk.
+    pub bytes: u64,
+}
+
+#[derive(Default)]
+pub struct Page {
+    pub keys: Range<u64>,
+    pub entries: Vec<(u64, ChunkEntry)>,
+}
+
+impl Page {
+    /// The written chunks from a key on, as far as the page goes.
+    pub fn from(&self, key: u64) -> &[(u64, ChunkEntry)] {
+        &self.entries[self.entries.partition_point(|entry| entry.0 < key)..]
+    }
+}
+
+impl ChunkIndex {
+    pub fn new(layout: Chunked, space: &Dataspace) -> Result<Self> {
+        ensure!(
+            layout.shape.len() == space.shape.len(),
+            Damaged,
+            "chunks of {:?} do not suit the shape {:?}",
+            layout.shape,
+            space.shape
+        );
+        let cover = |shape: &[u64]| -> Axes<u64> {
+            shape.iter().zip(&layout.shape).map(|(len, chunk)| len.div_ceil(*chunk)).collect()
+        };
+        let grid = cover(&space.shape);
+        // Arrays number their slots over the maximum shape, with the unlimited axis as the slowest.
+        let is_array =
+            matches!(layout.index, IndexKind::Implicit | IndexKind::FixedArray | IndexKind::ExtensibleArray);
+        let mut slots = if is_array { cover(&space.max_shape) } else { grid.clone() };
+        let slowest = space.max_shape.iter().position(|&max| is_array && max == UNLIMITED).unwrap_or(0);
+        slots[slowest] = grid[slowest];
+        slots[..=slowest].rotate_right(1);
+        product(slots.iter().copied())?;
+        let mut key_strides = strides(&slots);
+        key_strides[..=slowest].rotate_left(1);
+        let bytes = product(layout.shape.iter().copied().chain([layout.element_size]))?;
+        Ok(Self { layout, extent: space.shape.clone(), grid, key_strides, bytes })
+    }
+
+    pub fn shape(&self) -> &[u64] {
+        &self.layout.shape
+    }
+
+    /// The grid coordinates of a key, unless it is a slot beyond the present shape.
+    pub fn coordinates(&self, key: u64) -> Option<Axes<u64>> {
+        let mut axes: Axes<usize> = (0..self.grid.len()).collect();
+        axes.sort_by_key(|&axis| std::cmp::Reverse(self.key_strides[axis]));
+        let (mut rest, mut coordinates) = (key, Axes::from_elem(0, self.grid.len()));
+        for axis in axes.into_iter().filter(|&axis| self.grid[axis] > 1) {
+            let stride = self.key_strides[axis].max(1);
+            (coordinates[axis], rest) = (rest / stride, rest % stride);
+        }
+        (rest == 0 && coordinates.iter().zip(&self.grid).all(|(at, len)| at < len)).then_some(coordinates)
+    }
+
+    /// The page around a key.
+    pub fn page(&self, metadata: &Metadata, key: u64) -> Result<Page> {
+        let mut page = Page { keys: key - key % (PAGE_LEN as u64 / 2)..u64::MAX, entries: Vec::new() };
+        let visited = self.visit(metadata, page.keys.start, &mut |key, mut entry| {
+            ensure!(
+                page.entries.last().is_none_or(|last| last.0 < key),
+                Damaged,
+                "the chunk index is out of order"
+            );
+            if page.entries.len() == PAGE_LEN {
+                page.keys.end = key;
+                return Err(crate::Error::new(ErrorKind::Cancelled, ""));
+            }
+            if self.layout.has_raw_edges && self.is_edge(key) {
+                entry.filter_mask = u32::MAX;
+            }
+            page.entries.push((key, entry));
+            Ok(())
+        });
+        match (visited, page.entries.last()) {
+            (Ok(()), _) => Ok(page),
+            (Err(error), _) if error.kind() == ErrorKind::Cancelled => Ok(page),
+            // Damage further on in the index spares the chunks before it.
+            (Err(_), Some(&(last, _))) if last >= key => Ok(Page { keys: page.keys.start..last + 1, ..page }),
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    fn is_edge(&self, key: u64) -> bool {
+        let overhangs = |at: Axes<u64>| {
+            (0..at.len()).any(|axis| self.extent[axis] - at[axis] * self.shape()[axis] < self.shape()[axis])
+        };
+        self.coordinates(key).is_some_and(overhangs)
+    }
+
+    /// Visits the written chunks from a key on, in order.
+    fn visit(
+        &self,
+        metadata: &Metadata,
+        from: u64,
+        found: &mut dyn FnMut(u64, ChunkEntry) -> Result<()>,
+    ) -> Result<()> {
+        let Some(address) = self.layout.address.filter(|_| !self.grid.contains(&0)) else { return Ok(()) };
+        let end =
+            1 + self.grid.iter().zip(&self.key_strides).map(|(len, stride)| (len - 1) * stride).sum::<u64>();
+        let mut element = |key, cursor: Cursor| {
+            ChunkEntry::parse(cursor, self.bytes)?.map_or(Ok(()), |entry| found(key, entry))
+        };
+        match self.layout.index {
+            IndexKind::Single(_) if end > 1 => bail!(Damaged, "an index for one chunk serves {end}"),
+            IndexKind::Single(filtered) => {
+                let (size, filter_mask) = filtered.unwrap_or((self.bytes, 0));
+                (from..1).try_for_each(|key| found(key, ChunkEntry { address, size, filter_mask }))
+            }
+            IndexKind::Implicit => {
+                // Nothing else ties the number of chunks to the size of the file.
+                metadata.read(offset(address, end, self.bytes)?, 0)?;
+                (from..end).try_for_each(|key| {
+                    found(
+                        key,
+                        ChunkEntry { address: address + key * self.bytes, size: self.bytes, filter_mask: 0 },
+                    )
+                })
+            }
+            IndexKind::FixedArray => chunk_array::visit_fixed(metadata, address, from..end, &mut element),
+            IndexKind::ExtensibleArray => {
+                chunk_array::visit_extensible(metadata, address, from..end, &mut element)
+            }
+            IndexKind::BTree1 => self.visit_btree1(metadata, address, from, found),
+            IndexKind::BTree2 => self.visit_btree2(metadata, address, from, found),
+        }
+    }
+
+    /// The key of grid coordinates, unless they lie beyond the present shape.
+    fn key(&self, coordinates: impl Iterator<Item = u64>) -> Option<u64> {
+        coordinates
+            .enumerate()
+            .map(|(axis, at)| (at < self.grid[axis]).then(|| at * self.key_strides[axis]))
+            .sum()
+    }
+
+    /// A record is the stored size, the filter mask, and the coordinates of the first element.
+    fn visit_btree1(
+        &self,
+        metadata: &Metadata,
+        root: u64,
+        from: u64,
+        found: &mut dyn FnMut(u64, ChunkEntry) -> Result<()>,
+    ) -> Result<()> {
+        let rank = self.grid.len();
+        let first: Axes<u64> = unravel(from, &self.grid)
+            .iter()
+            .zip(self.shape())
+            .map(|(at, len)| at.saturating_mul(*len))
+            .collect();
+        let is_early = |record: &[u8]| Ok(words(&record[8..], rank).le(first.iter().copied()));
+        let search = btree1::Search {
+            node_type: 1,
+            key_len: 16 + 8 * rank,
+            is_early: &is_early,
+            is_in_time: &|_| Ok(true),
+        };
+        search.visit(metadata, root, &mut |record, address| {
+            let start = || words(&record[8..], rank).zip(self.shape());
+            ensure!(start().all(|(at, len)| at % len == 0), Damaged, "a chunk starts off the chunk grid");
+            let mut cursor = metadata.cursor(record);
+            match self.key(start().map(|(at, len)| at / len)) {
+                Some(key) if key >= from => {
+                    found(key, ChunkEntry { address, size: cursor.uint(4)?, filter_mask: cursor.u32()? })
+                }
+                _ => metadata.spend(64),
+            }
+        })
+    }
+
+    /// A record is a [`ChunkEntry`] and the grid coordinates.
+    fn visit_btree2(
+        &self,
+        metadata: &Metadata,
+        header: u64,
+        from: u64,
+        found: &mut dyn FnMut(u64, ChunkEntry) -> Result<()>,
+    ) -> Result<()> {
+        let (rank, first) = (self.grid.len(), unravel(from, &self.grid));
+        let entry_len = |record: &[u8]| {
+            record.len().checked_sub(8 * rank).ok_or_else(|| error!(Damaged, "a chunk record is too short"))
+        };
+        let order = |record: &[u8]| {
+            Ok(words(&record[entry_len(record)?..], rank).cmp(first.iter().copied()).min(Ordering::Equal))
+        };
+        BTree2::read(metadata, header)?.visit(&order, &mut |record| {
+            let (entry, coordinates) = record.split_at(entry_len(record)?);
+            let chunk = self
+                .key(words(coordinates, rank))
+                .zip(ChunkEntry::parse(metadata.cursor(entry), self.bytes)?);
+            chunk.map_or_else(|| metadata.spend(64), |(key, entry)| found(key, entry))
+        })
+    }
+}
+
+fn words(bytes: &[u8], count: usize) -> impl Iterator<Item = u64> {
+    bytes.as_chunks().0.iter().take(count).map(|word| u64::from_le_bytes(*word))
+}

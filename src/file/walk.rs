@@ -1,0 +1,73 @@
+//! Visiting everything beneath a group.
+
+use std::collections::HashMap;
+
+use super::{Group, Link, Object};
+use crate::error::Result;
+use crate::format::link::Target;
+use crate::limits::within;
+
+/// One link that [`Group::walk`] met.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Entry {
+    /// The path by which the walk came to it.
+    pub path: String,
+    /// The group that holds it.
+    pub parent: Group,
+    /// The link itself.
+    pub link: Link,
+    /// What it leads to, or why that cannot be opened or listed.
+    pub object: Result<Object>,
+    /// For a group that was met before, the path under which its contents were visited.
+    pub same_as: Option<String>,
+}
+
+impl Group {
+    /// Visits every link beneath this group, depth first and in order of name.
+    ///
+    /// Soft and external links are resolved, but only hard links are descended into, and each group once.
+    ///
+    /// ```
+    /// let mut paths = Vec::new();
+    /// h5frames::File::open("fixtures/eiger/scan_master.h5")?.root()?.walk(|entry| {
+    ///     paths.push(entry.path);
+    ///     Ok(())
+    /// })?;
+    /// assert_eq!(paths[..2], ["/entry", "/entry/data"]);
+    /// # Ok::<(), h5frames::Error>(())
+    /// ```
+    pub fn walk(&self, mut visit: impl FnMut(Entry) -> Result<()>) -> Result<()> {
+        let limits = self.file().limits();
+        let mut seen = HashMap::from([(self.place.id(), self.path().to_owned())]);
+        let mut stack = vec![(self.clone(), self.links()?.into_iter())];
+        let mut steps = 0u64;
+        while let Some((group, links)) = stack.last_mut() {
+            let Some(link) = links.next() else {
+                stack.pop();
+                continue;
+            };
+            let (path, mut object, mut same_as) = (group.path_of(link.name()), group.follow(&link), None);
+            let parent = group.clone();
+            // Long names cost more than one step, since every path beneath them repeats them.
+            steps += 1 + path.len() as u64 / 256;
+            within!(limits, steps, steps, "{} holds very many objects", self.file().path().display());
+            if let (Ok(Object::Group(child)), Target::Hard(_)) = (&object, &link.0.target) {
+                same_as = seen.get(&child.place.id()).cloned();
+                if same_as.is_none() {
+                    seen.insert(child.place.id(), path.clone());
+                    let list = || {
+                        within!(limits, nesting, stack.len(), "groups are nested {} deep", stack.len());
+                        child.links()
+                    };
+                    match list() {
+                        Ok(links) => stack.push((child.clone(), links.into_iter())),
+                        Err(error) => object = Err(error),
+                    }
+                }
+            }
+            visit(Entry { path, parent, link, object, same_as })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,80 @@
+//! Fetching the blocks of one traversal, within a budget.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+
+use super::superblock::Superblock;
+use super::{Cursor, Widths, checksum};
+use crate::error::{Result, bail, ensure, error};
+use crate::limits::{Limits, within};
+
+/// The bytes of a file.
+pub trait ReadAt {
+    /// Exactly `len` bytes from `offset`, counted from the start of the file.
+    fn read_at(&self, offset: u64, len: usize) -> Result<Cow<'_, [u8]>>;
+}
+
+/// One traversal of a file's metadata.
+pub struct Metadata<'a> {
+    bytes: &'a dyn ReadAt,
+    pub superblock: &'a Superblock,
+    pub limits: &'a Limits,
+    pub widths: Widths,
+    spent: Cell<u64>,
+}
+
+impl<'a> Metadata<'a> {
+    pub fn new(bytes: &'a dyn ReadAt, superblock: &'a Superblock, limits: &'a Limits) -> Self {
+        Self { bytes, superblock, limits, widths: superblock.widths, spent: Cell::new(0) }
+    }
+
+    pub fn cursor<'b>(&self, rest: &'b [u8]) -> Cursor<'b> {
+        Cursor { rest, widths: self.widths }
+    }
+
+    /// Counts bytes against the budget, which is what ends a traversal of blocks that share each other.
+    pub fn spend(&self, bytes: u64) -> Result<()> {
+        self.spent.set(self.spent.get().saturating_add(bytes));
+        within!(self.limits, metadata_bytes, self.spent.get(), "the metadata is huge or refers to itself");
+        Ok(())
+    }
+
+    pub fn read(&self, address: u64, len: u64) -> Result<Cow<'a, [u8]>> {
+        // A small block costs more than its bytes.
+        self.spend(len.max(512))?;
+        self.bytes.read_at(self.superblock.offset_of(address), len as usize)
+    }
+
+    /// Reads a block that starts with a signature.
+    pub fn signed(&self, signature: &str, address: u64, len: u64) -> Result<Cow<'a, [u8]>> {
+        let block = self.read(address, len)?;
+        ensure!(
+            block.starts_with(signature.as_bytes()),
+            Damaged,
+            "there is no {signature} block at address {address}"
+        );
+        Ok(block)
+    }
+
+    /// Reads a block of `len` bytes that starts with a signature and is followed by its checksum.
+    pub fn sealed(&self, signature: &str, address: u64, len: u64) -> Result<Cow<'a, [u8]>> {
+        // A live writer may be half-way through the block.
+        for attempt in 0..if self.superblock.is_live { 8 } else { 1 } {
+            if attempt > 0 {
+                std::thread::sleep(std::time::Duration::from_micros(100 << attempt));
+            }
+            let block = self.signed(signature, address, len.saturating_add(4))?;
+            let block = if self.superblock.is_live { Cow::Owned(block.into_owned()) } else { block };
+            if checksum::is_sealed(&block) {
+                return Ok(block);
+            }
+        }
+        bail!(Damaged, "the metadata block at address {address} fails its checksum")
+    }
+}
+
+/// `base + count * size`, for values that came from a file.
+pub fn offset(base: u64, count: u64, size: u64) -> Result<u64> {
+    let sum = count.checked_mul(size).and_then(|bytes| bytes.checked_add(base));
+    sum.ok_or_else(|| error!(Damaged, "an address or length overflows"))
+}

@@ -1,0 +1,104 @@
+//! Index arithmetic shared by all layers.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+/// One value per axis, without allocating for the usual ranks.
+pub(crate) type Axes<T> = SmallVec<[T; 4]>;
+
+/// Evenly spaced indices along one axis.
+///
+/// ```
+/// use h5frames::Span;
+/// assert_eq!(Span::from(2..5), Span { start: 2, step: 1, count: 3 });
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Span {
+    /// The first index.
+    pub start: u64,
+    /// The distance between neighbours; at least 1.
+    pub step: u64,
+    /// How many indices there are.
+    pub count: u64,
+}
+
+impl From<Range<u64>> for Span {
+    fn from(range: Range<u64>) -> Self {
+        Self { start: range.start, step: 1, count: range.end.saturating_sub(range.start) }
+    }
+}
+
+impl Span {
+    pub(crate) fn single(index: u64) -> Self {
+        Self { start: index, step: 1, count: 1 }
+    }
+
+    pub(crate) fn at(self, position: u64) -> u64 {
+        self.start + position * self.step
+    }
+
+    pub(crate) fn last(self) -> u64 {
+        self.at(self.count - 1)
+    }
+
+    /// Whether every index is below `len`, with no overflow on the way.
+    pub(crate) fn lies_in(self, len: u64) -> bool {
+        let last = |n: u64| n.checked_mul(self.step)?.checked_add(self.start);
+        self.step > 0 && self.count.checked_sub(1).is_none_or(|n| last(n).is_some_and(|last| last < len))
+    }
+
+    /// How many of the indices are below `bound`.
+    pub(crate) fn below(self, bound: u64) -> u64 {
+        let distance = bound.saturating_sub(self.start);
+        if self.step == 1 { distance } else { distance.div_ceil(self.step) }.min(self.count)
+    }
+
+    /// The indices at these positions.
+    pub(crate) fn part(self, positions: Range<u64>) -> Self {
+        let count = positions.end - positions.start;
+        Self { start: self.at(positions.start), step: if count > 1 { self.step } else { 1 }, count }
+    }
+}
+
+/// The distance between neighbours along each axis of a row-major array.
+pub(crate) fn strides(shape: &[u64]) -> Axes<u64> {
+    let mut strides = Axes::from_elem(1, shape.len());
+    for axis in (1..shape.len()).rev() {
+        strides[axis - 1] = strides[axis] * shape[axis];
+    }
+    strides
+}
+
+/// The coordinates of a row-major position. The first axis takes whatever is left.
+pub(crate) fn unravel(mut position: u64, shape: &[u64]) -> Axes<u64> {
+    let mut coordinates = Axes::from_elem(0, shape.len());
+    for axis in (1..shape.len()).rev() {
+        let len = shape[axis].max(1);
+        (position, coordinates[axis]) = (position / len, position % len);
+    }
+    if let Some(first) = coordinates.first_mut() {
+        *first = position;
+    }
+    coordinates
+}
+
+/// Moves `index` to the next coordinates in row-major order; false after the last.
+pub(crate) fn advance(index: &mut [u64], len: impl Fn(usize) -> u64) -> bool {
+    for axis in (0..index.len()).rev() {
+        index[axis] += 1;
+        if index[axis] < len(axis) {
+            return true;
+        }
+        index[axis] = 0;
+    }
+    false
+}
+
+/// Cuts a range at the multiples of `size`.
+pub(crate) fn cut(range: Range<u64>, size: u64) -> impl Iterator<Item = Range<u64>> + Clone {
+    let next = move |start: u64| {
+        (start < range.end).then(|| start..(start / size + 1).saturating_mul(size).min(range.end))
+    };
+    std::iter::successors(next(range.start), move |part| next(part.end))
+}

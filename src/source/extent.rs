@@ -1,0 +1,104 @@
+//! One stretch of a file, such as a chunk, read mostly from front to back.
+
+use std::ops::Range;
+
+use super::{Bytes, View, pages};
+use crate::buffer::Buffer;
+use crate::error::{Result, ensure};
+
+/// How much one positional read fetches when less is asked for.
+const READ_AHEAD: usize = 128 << 10;
+/// How much of a map may be touched before it is released again.
+const RESIDENT: usize = 16 << 20;
+
+/// It is pointed at one stretch after another, and keeps its buffer.
+#[derive(Default)]
+pub struct Extent {
+    view: Option<View>,
+    start: u64,
+    len: usize,
+    /// For positional reads: the bytes of the extent that `buffer` holds.
+    buffered: Range<usize>,
+    buffer: Buffer,
+    /// For maps: the bytes of the file around those that were touched.
+    touched: Range<usize>,
+}
+
+impl Extent {
+    pub fn point(&mut self, view: &View, start: u64, len: u64) -> Result<()> {
+        view.check(start, len)?;
+        if !self.view.as_ref().is_some_and(|old| std::sync::Arc::ptr_eq(&old.0, &view.0)) {
+            self.release();
+            self.view = Some(view.clone());
+        }
+        (self.start, self.len, self.buffered) = (start, len as usize, 0..0);
+        Ok(())
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Leaves a trailer out.
+    pub fn shorten(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    /// The bytes from `at` on: at least `len`, and whatever follows at no cost, even beyond the extent.
+    #[inline]
+    pub fn get(&mut self, at: usize, len: usize) -> Result<&[u8]> {
+        ensure!(at <= self.len && len <= self.len - at, Damaged, "the chunk ends early");
+        let offset = self.start as usize + at;
+        if self.touched.start > offset || offset + len > self.touched.end {
+            self.touch(offset..offset + len);
+        }
+        let Some(view) = &self.view else { return Ok(&[]) };
+        if let Some(bytes) = view.in_memory() {
+            return Ok(&bytes[offset..]);
+        }
+        if at < self.buffered.start || at + len > self.buffered.end {
+            let len = len.max(READ_AHEAD).min(self.len - at);
+            self.buffered = 0..0;
+            view.read_into(offset as u64, self.buffer.resize(len)?)?;
+            self.buffered = at..at + len;
+        }
+        Ok(&self.buffer.get()[(at - self.buffered.start).min(self.buffered.len())..self.buffered.len()])
+    }
+
+    pub fn copy(&mut self, at: usize, out: &mut [u8]) -> Result<()> {
+        let direct =
+            self.view.as_ref().filter(|view| view.in_memory().is_none() && out.len() >= READ_AHEAD / 4);
+        match direct {
+            Some(view) if at + out.len() <= self.len => view.read_into(self.start + at as u64, out),
+            _ => self.get(at, out.len()).map(|bytes| out.copy_from_slice(&bytes[..out.len()])),
+        }
+    }
+
+    /// Keeps the mapped pages of a long scan from piling up in resident memory.
+    fn touch(&mut self, bytes: Range<usize>) {
+        let bytes = bytes.start..bytes.end + pages::HUGE;
+        let joined = self.touched.start.min(bytes.start)..self.touched.end.max(bytes.end);
+        if self.touched.is_empty() || joined.len() > RESIDENT {
+            self.release();
+            self.touched = bytes;
+        } else {
+            self.touched = joined;
+        }
+    }
+
+    fn release(&mut self) {
+        let touched = std::mem::take(&mut self.touched);
+        if let Some(Bytes::Mapped(map)) = self.view.as_ref().map(|view| &view.0.bytes)
+            && !touched.is_empty()
+            && map.len() > pages::HUGE
+        {
+            pages::release(map, touched);
+        }
+    }
+}
+
+impl Drop for Extent {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
