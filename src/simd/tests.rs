@@ -1,0 +1,86 @@
+//! Every level that this processor has, against naive references.
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::{Level, SLACK};
+
+/// Bytes like bit planes: runs, short patterns, noise and far repeats.
+fn compressible() -> impl Strategy<Value = Vec<u8>> {
+    vec((vec(any::<u8>(), 1..80), 1..700usize, 0..4u8), 0..14).prop_map(|runs| {
+        let mut bytes = Vec::new();
+        for (pattern, len, kind) in runs {
+            match kind {
+                0 => bytes.extend(std::iter::repeat_n(0, len)),
+                1 => bytes.extend(pattern),
+                2 => bytes.extend(pattern.iter().cycle().take(len)),
+                _ if bytes.len() < len => {}
+                _ => (0..40 * pattern.len()).for_each(|_| bytes.push(bytes[bytes.len() - len])),
+            }
+        }
+        bytes
+    })
+}
+
+fn decode(level: Level, block: &[u8], len: usize, dirt: u8) -> Option<Vec<u8>> {
+    let input = [block, &[dirt; SLACK]].concat();
+    let mut out = vec![dirt; len + SLACK];
+    level.lz4(&input, block.len(), &mut out, len).then(|| out[..len].to_vec())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 400, ..ProptestConfig::default() })]
+
+    #[test]
+    fn lz4_restores_what_lz4_flex_packed_whatever_the_scratch_holds(bytes in compressible(), dirt: u8) {
+        let block = lz4_flex::block::compress(&bytes);
+        for level in Level::available() {
+            prop_assert_eq!(decode(level, &block, bytes.len(), dirt), Some(bytes.clone()), "{:?}", level);
+        }
+    }
+
+    #[test]
+    fn lz4_judges_damage_as_lz4_flex_does(bytes in compressible(), damage in vec(any::<(usize, u8)>(), 0..3), cut in 0..3usize, dirt: u8) {
+        let mut block = lz4_flex::block::compress(&bytes);
+        for (at, byte) in damage {
+            let at = at % block.len();
+            block[at] = byte;
+        }
+        block.truncate(block.len().saturating_sub(cut));
+        let mut out = vec![0; bytes.len()];
+        let want = (lz4_flex::block::decompress_into(&block, &mut out).ok() == Some(bytes.len())).then_some(out);
+        for level in Level::available() {
+            prop_assert_eq!(&decode(level, &block, bytes.len(), dirt), &want, "{:?}", level);
+        }
+    }
+
+    #[test]
+    fn transposes_equal_their_definitions(
+        size in prop::sample::select(vec![1, 2, 3, 4, 8, 12]),
+        groups in 1..200usize,
+        noise in vec(any::<u8>(), 997),
+        used_bytes in 1..9usize,
+        ends: [usize; 2],
+    ) {
+        let count = 8 * groups;
+        let elements: Vec<u8> = (0..count * size).map(|i| if i % size < used_bytes { noise[i % 997] } else { 0 }).collect();
+        let (mut bit_planes, mut byte_planes) = (vec![0; count * size], vec![0; count * size]);
+        for (i, j) in (0..count).flat_map(|i| (0..size).map(move |j| (i, j))) {
+            byte_planes[j * count + i] = elements[i * size + j];
+            for bit in 0..8 {
+                bit_planes[(8 * j + bit) * groups + i / 8] |= (elements[i * size + j] >> bit & 1) << (i % 8);
+            }
+        }
+        let [a, b] = ends.map(|end| end % (count + 1));
+        for (level, range) in Level::available().into_iter().flat_map(|level| [(level, a.min(b)..a.max(b)), (level, 0..count)]) {
+            let want = &elements[range.start * size..range.end * size];
+            let mut out = vec![0xa5; want.len()];
+            level.untranspose(&bit_planes, size, range.start, &mut out);
+            prop_assert_eq!(&out, want, "bits at {:?}", level);
+            out.fill(0x5a);
+            level.unshuffle(&byte_planes, size, range.start, &mut out);
+            prop_assert_eq!(&out, want, "bytes at {:?}", level);
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! What the kernels need of a vector of bytes, and a portable one.
+
+use std::array::from_fn;
+
+/// A register of bytes.
+///
+/// # Safety
+/// Every method needs a processor with the implementing type's instructions. `load` and `store` also need
+/// `WIDTH` readable or writable bytes, at any alignment.
+#[allow(clippy::missing_safety_doc)]
+pub trait Vector: Copy {
+    const WIDTH: usize;
+
+    unsafe fn load(from: *const u8) -> Self;
+    unsafe fn store(self, to: *mut u8);
+    unsafe fn splat(byte: u8) -> Self;
+    unsafe fn or(self, other: Self) -> Self;
+    unsafe fn and(self, other: Self) -> Self;
+    unsafe fn xor(self, other: Self) -> Self;
+    unsafe fn is_zero(self) -> bool;
+
+    /// One bit for each byte, which is 0 or 255.
+    #[inline(always)]
+    unsafe fn bits(self) -> u64 {
+        let mut words = [0u64; 8];
+        // SAFETY: No vector is wider than the array.
+        unsafe { self.store(words.as_mut_ptr().cast()) };
+        let gathered = |word: u64| (word & 0x8040_2010_0804_0201).wrapping_mul(0x0101_0101_0101_0101) >> 56;
+        words[..Self::WIDTH / 8].iter().rfold(0, |bits, &word| bits << 8 | gathered(word))
+    }
+
+    /// Shifts within lanes of any width: the callers mask off the bits that cross bytes.
+    unsafe fn shift_left(self, bits: u32) -> Self;
+    unsafe fn shift_right(self, bits: u32) -> Self;
+
+    /// Alternates the bytes of two vectors. It may work within 16-byte lanes if `settle` makes up for it.
+    unsafe fn zip(self, other: Self) -> [Self; 2];
+
+    /// Puts the lanes of vectors that came out of rounds of `zip` in order.
+    #[inline(always)]
+    unsafe fn settle<const N: usize>(vectors: [Self; N]) -> [Self; N] {
+        vectors
+    }
+
+    /// Loads `WIDTH` bytes and repeats the first `period` of them, for `period` from 1 to `WIDTH`.
+    unsafe fn load_repeating(from: *const u8, period: usize) -> Self;
+
+    /// Takes one byte from each vector in turn. `N` is a power of two.
+    #[inline(always)]
+    unsafe fn interleave<const N: usize>(mut vectors: [Self; N]) -> [Self; N] {
+        // SAFETY: The caller vouches for the instructions.
+        unsafe {
+            for _ in 0..N.ilog2() {
+                let before = vectors;
+                for i in 0..N / 2 {
+                    [vectors[2 * i], vectors[2 * i + 1]] = before[i].zip(before[i + N / 2]);
+                }
+            }
+            if N > 1 { Self::settle(vectors) } else { vectors }
+        }
+    }
+
+    /// Turns eight bit planes into the `8 * WIDTH` bytes whose bits they are.
+    #[inline(always)]
+    unsafe fn bytes_from_planes(mut planes: [Self; 8]) -> [Self; 8] {
+        // SAFETY: The caller vouches for the instructions.
+        unsafe {
+            // Transposes the 8 x 8 bit matrix at every byte position by swapping ever smaller corners.
+            for (distance, keep) in [(4, 0x0f), (2, 0x33), (1, 0x55)] {
+                for low in 0..8 {
+                    if low & distance == 0 {
+                        let (a, b) = (planes[low], planes[low + distance]);
+                        let change = a.shift_right(distance as u32).xor(b).and(Self::splat(keep));
+                        planes[low] = a.xor(change.shift_left(distance as u32));
+                        planes[low + distance] = b.xor(change);
+                    }
+                }
+            }
+            Self::interleave(planes)
+        }
+    }
+}
+
+/// Row `period` holds `i % period` at `i`: the shuffle that repeats a short pattern.
+#[repr(align(64))]
+pub struct Repeats(pub [[u8; 64]; 65]);
+
+pub static REPEATS: Repeats = {
+    let mut rows = [[0; 64]; 65];
+    let mut at = 64;
+    while at < 65 * 64 {
+        rows[at / 64][at % 64] = (at % 64 % (at / 64)) as u8;
+        at += 1;
+    }
+    Repeats(rows)
+};
+
+/// Plain arrays, which the compiler maps to whatever the baseline has.
+#[derive(Clone, Copy)]
+pub struct Portable([u8; 16]);
+
+impl Portable {
+    #[inline(always)]
+    fn map_words(self, change: impl Fn(u64) -> u64) -> Self {
+        Self(bytemuck::cast(bytemuck::cast::<_, [u64; 2]>(self.0).map(change)))
+    }
+}
+
+impl Vector for Portable {
+    const WIDTH: usize = 16;
+
+    #[inline(always)]
+    unsafe fn load(from: *const u8) -> Self {
+        // SAFETY: The caller vouches for the memory.
+        Self(unsafe { from.cast::<[u8; 16]>().read() })
+    }
+    #[inline(always)]
+    unsafe fn store(self, to: *mut u8) {
+        // SAFETY: The caller vouches for the memory.
+        unsafe { to.cast::<[u8; 16]>().write(self.0) }
+    }
+    #[inline(always)]
+    unsafe fn splat(byte: u8) -> Self {
+        Self([byte; 16])
+    }
+    #[inline(always)]
+    unsafe fn or(self, other: Self) -> Self {
+        Self(from_fn(|i| self.0[i] | other.0[i]))
+    }
+    #[inline(always)]
+    unsafe fn and(self, other: Self) -> Self {
+        Self(from_fn(|i| self.0[i] & other.0[i]))
+    }
+    #[inline(always)]
+    unsafe fn xor(self, other: Self) -> Self {
+        Self(from_fn(|i| self.0[i] ^ other.0[i]))
+    }
+    #[inline(always)]
+    unsafe fn is_zero(self) -> bool {
+        self.0 == [0; 16]
+    }
+    #[inline(always)]
+    unsafe fn shift_left(self, bits: u32) -> Self {
+        self.map_words(|word| word << bits)
+    }
+    #[inline(always)]
+    unsafe fn shift_right(self, bits: u32) -> Self {
+        self.map_words(|word| word >> bits)
+    }
+    #[inline(always)]
+    unsafe fn zip(self, other: Self) -> [Self; 2] {
+        from_fn(|half| Self(from_fn(|i| [self, other][i % 2].0[8 * half + i / 2])))
+    }
+    #[inline(always)]
+    unsafe fn load_repeating(from: *const u8, period: usize) -> Self {
+        // SAFETY: The caller vouches for the memory.
+        let bytes = unsafe { Self::load(from) }.0;
+        Self(from_fn(|i| bytes[i % period]))
+    }
+}
+
+/// Implements methods of [`Vector`] that are one expression of intrinsics each.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! intrinsics {
+    ($(fn $name:ident $(<const $n:ident: usize>)? ($($arguments:tt)*) $(-> $output:ty)? $body:block)+) => {$(
+        #[inline(always)]
+        unsafe fn $name $(<const $n: usize>)? ($($arguments)*) $(-> $output)? {
+            // SAFETY: The caller vouches for the instructions and the memory, as `Vector` demands.
+            unsafe { $body }
+        }
+    )+};
+}
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(super) use intrinsics;
