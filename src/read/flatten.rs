@@ -1,0 +1,259 @@
+//! Following virtual mappings down to the datasets that store the values.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Region;
+use super::mapping::Overlap;
+use crate::dtype::Dtype;
+use crate::error::{Error, Result, ensure, error};
+use crate::file::{Dataset, Indices, Mapping, Origin, Part, Store, Virtual};
+use crate::geometry::{Axes, strides};
+use crate::limits::within;
+
+/// What a region of a dataset turns out to be.
+#[derive(Clone, Copy)]
+pub enum Content<'a> {
+    /// Values that the dataset stores itself.
+    Stored,
+    /// The fill value of a virtual dataset. Segments of later layers may cover some of it.
+    Unmapped,
+    /// The same, where a source should have been.
+    Absent(&'a Error),
+}
+
+/// A region that is not virtual any more.
+#[derive(Clone, Copy)]
+pub struct Segment<'a> {
+    pub dataset: &'a Dataset,
+    pub region: &'a Region,
+    pub content: Content<'a>,
+    /// The types of the virtual datasets on the way here, outermost first.
+    pub via: &'a [Dtype],
+    /// Where segments overlap, the one with the higher layer wins.
+    pub layer: u32,
+}
+
+pub type Emit<'a> = dyn FnMut(Segment) -> Result<()> + 'a;
+
+#[derive(Default)]
+pub struct Flattener {
+    /// Sources that were absent when this worker last looked.
+    absent: HashMap<usize, (Arc<Origin>, Error)>,
+    via: Vec<Dtype>,
+    depth: u64,
+    steps: u64,
+}
+
+impl Flattener {
+    pub fn flatten(&mut self, dataset: &Dataset, region: &Region, emit: &mut Emit) -> Result<()> {
+        (self.depth, self.steps) = (0, 0);
+        self.via.clear();
+        self.descend(dataset, region, 0, emit).map(drop).map_err(|error| dataset.blame(error))
+    }
+
+    /// These methods return the first layer that they have not used.
+    fn descend(&mut self, dataset: &Dataset, region: &Region, layer: u32, emit: &mut Emit) -> Result<u32> {
+        let Store::Virtual(mappings) = &dataset.stored.store else {
+            return emit(Segment { dataset, region, content: Content::Stored, via: &self.via, layer })
+                .map(|()| layer + 1);
+        };
+        within!(
+            dataset.file().limits(),
+            nesting,
+            self.depth,
+            "virtual datasets refer to each other in a circle or too deeply"
+        );
+        let via = self.via.len();
+        self.via.extend(dataset.datatype().dtype());
+        self.depth += 1;
+        let next = self.map(dataset, mappings, region, layer, emit)?;
+        self.depth -= 1;
+        self.via.truncate(via);
+        Ok(next)
+    }
+
+    fn map(
+        &mut self,
+        dataset: &Dataset,
+        all: &Virtual,
+        region: &Region,
+        mut layer: u32,
+        emit: &mut Emit,
+    ) -> Result<u32> {
+        let corners = region
+            .axes
+            .iter()
+            .zip(strides(dataset.shape()))
+            .map(|(axis, stride)| (axis.span.start * stride, axis.span.last() * stride));
+        let (first, last) = corners.fold((0, 0), |sum, corner| (sum.0 + corner.0, sum.1 + corner.1));
+        let mut candidates = SmallVec::<[(usize, usize); 8]>::new();
+        all.find(&(first..=last), &mut |mapping, part| candidates.push((mapping, part)));
+        candidates.sort_unstable();
+        self.spend(dataset, 1 + candidates.len() as u64 / 64)?;
+
+        // Halving the leading axes mostly ends in regions that one mapping covers, which need no fill.
+        let leading = &region.axes[..region.axes.len().saturating_sub(2)];
+        let halved = leading.iter().position(|axis| axis.span.count > 1);
+        let (mut overlaps, mut is_covered) = (SmallVec::<[_; 1]>::new(), false);
+        for &(mapping, part) in candidates.iter().rev() {
+            let mapping = &all.mappings[mapping];
+            let Some(overlap) = Overlap::of(region, &mapping.target[part]) else { continue };
+            if let (Some(axis), false) = (halved, overlaps.is_empty()) {
+                let count = region.axes[axis].span.count;
+                let front = self.map(dataset, all, &region.part(axis, 0..count / 2), layer, emit)?;
+                return Ok(front.max(self.map(
+                    dataset,
+                    all,
+                    &region.part(axis, count / 2..count),
+                    layer,
+                    emit,
+                )?));
+            }
+            is_covered = overlap.len() == region.len();
+            overlaps.push((mapping, overlap));
+            if is_covered {
+                break;
+            }
+        }
+        if !is_covered {
+            emit(Segment { dataset, region, content: Content::Unmapped, via: &self.via, layer })?;
+            layer += 1;
+        }
+        overlaps
+            .iter()
+            .rev()
+            .try_fold(layer, |layer, (mapping, overlap)| self.follow(dataset, mapping, overlap, layer, emit))
+    }
+
+    fn follow(
+        &mut self,
+        dataset: &Dataset,
+        mapping: &Mapping,
+        overlap: &Overlap,
+        layer: u32,
+        emit: &mut Emit,
+    ) -> Result<u32> {
+        let is_only_part = mapping.target.len() == 1;
+        let source = match self.open(dataset, &mapping.origin)? {
+            Ok(source) => source,
+            Err(reason) => {
+                let content = Content::Absent(&reason);
+                overlap.carry(&mapping.target, is_only_part, &mut |region| {
+                    emit(Segment { dataset, region, content, via: &self.via, layer })
+                })?;
+                return Ok(layer + 1);
+            }
+        };
+        let whole;
+        let parts = match &mapping.source {
+            Some(parts) => &parts[..],
+            None => {
+                whole = [whole_of(&source, &mapping.target)?];
+                &whole
+            }
+        };
+        let mut next = layer + 1;
+        overlap.carry(parts, is_only_part, &mut |region| {
+            self.spend(dataset, 1)?;
+            ensure!(
+                region.axes.len() == source.shape().len(),
+                Damaged,
+                "a virtual mapping selects {} axes of {}",
+                region.axes.len(),
+                describe(&source)
+            );
+            let mut region = region.clone();
+            for (axis, &len) in source.shape().iter().enumerate() {
+                let (inside, count) = (region.axes[axis].span.below(len), region.axes[axis].span.count);
+                if inside < count {
+                    let reason = source.blame(error!(
+                        Missing,
+                        "the virtual source is too short: its shape is {:?}",
+                        source.shape()
+                    ));
+                    let region = &region.part(axis, inside..count);
+                    emit(Segment {
+                        dataset,
+                        region,
+                        content: Content::Absent(&reason),
+                        via: &self.via,
+                        layer,
+                    })?;
+                }
+                if inside == 0 {
+                    return Ok(());
+                }
+                region.axes[axis].span.count = inside;
+            }
+            next = next.max(self.descend(&source, &region, layer, emit)?);
+            Ok(())
+        })?;
+        Ok(next)
+    }
+
+    /// A mapping's source, or why it is absent.
+    fn open(&mut self, dataset: &Dataset, origin: &Arc<Origin>) -> Result<Result<Dataset>> {
+        let key = Arc::as_ptr(origin).addr();
+        if origin.opened().is_none() {
+            if let Some((_, reason)) = self.absent.get(&key) {
+                return Ok(Err(reason.clone()));
+            }
+            self.spend(dataset, if self.depth > 1 { 64 } else { 0 })?;
+        }
+        let source = match origin.open(dataset.file()) {
+            Err(reason) if reason.is_absence() => {
+                self.absent.insert(key, (origin.clone(), reason.clone()));
+                return Ok(Err(reason));
+            }
+            opened => {
+                dataset.field_names().iter().try_fold(opened?.clone(), |source, name| source.field(name))?
+            }
+        };
+        let (theirs, own) = (source.datatype(), dataset.datatype());
+        // Variable-length strings are addresses in their own file's heap.
+        let is_copy = theirs == own
+            && (own.class != crate::format::datatype::Class::VariableString
+                || source.file().id() == dataset.file().id());
+        let is_convertible = is_copy || theirs.dtype().and(own.dtype()).is_some();
+        ensure!(
+            is_convertible,
+            Unsupported,
+            "the {theirs} values of {} are not read as virtual {own}",
+            describe(&source)
+        );
+        Ok(Ok(source))
+    }
+
+    fn spend(&mut self, dataset: &Dataset, steps: u64) -> Result<()> {
+        self.steps += steps;
+        within!(dataset.file().limits(), steps, self.steps, "the virtual mappings branch very often");
+        Ok(())
+    }
+}
+
+fn describe(dataset: &Dataset) -> String {
+    format!("{}::{} {:?}", dataset.file().path().display(), dataset.path(), dataset.shape())
+}
+
+/// A whole source. It may hold more or fewer frames than are mapped, but not frames of another shape.
+fn whole_of(source: &Dataset, target: &[Part]) -> Result<Part> {
+    let len = target.last().map_or(0, |part| part.before + part.len);
+    let mut shape = Axes::from_slice(source.shape());
+    if source.len() != len {
+        let long = |lens: &mut dyn Iterator<Item = u64>| lens.filter(|&len| len != 1).collect::<Axes<_>>();
+        let (frame, mapped) =
+            (long(&mut shape.iter().skip(1).copied()), long(&mut target[0].axes.iter().map(Indices::len)));
+        let agrees = !shape.is_empty() && target.len() == 1 && mapped.ends_with(&frame);
+        ensure!(
+            agrees,
+            Damaged,
+            "the virtual source {} does not suit its mapping of {mapped:?}",
+            describe(source)
+        );
+        shape[0] = len / frame.iter().product::<u64>();
+    }
+    Ok(Part { axes: shape.iter().map(|&len| Indices::Even((0..len).into())).collect(), before: 0, len })
+}

@@ -1,0 +1,70 @@
+//! One worker's open files and pages of chunk indexes, which spare it any lock per chunk.
+
+use crate::error::Result;
+use crate::file::{ChunkIndex, Dataset, File, Page};
+use crate::format::layout::ChunkEntry;
+use crate::source::View;
+
+const VIEWS: usize = 4;
+const PAGES: usize = 64;
+
+/// Both lists have the most recently used entry last.
+#[derive(Default)]
+pub struct Lookup {
+    views: Vec<(File, View)>,
+    pages: Vec<(Dataset, Page)>,
+}
+
+impl Lookup {
+    pub fn view(&mut self, file: &File) -> Result<&View> {
+        let is_wanted = |(known, _): &(File, View)| known.id() == file.id();
+        Ok(&recent(&mut self.views, VIEWS, is_wanted, || Ok((file.clone(), file.view()?)))?.1)
+    }
+
+    fn page(&mut self, dataset: &Dataset, index: &ChunkIndex, key: u64) -> Result<&Page> {
+        let is_wanted =
+            |(known, page): &(Dataset, Page)| known.id() == dataset.id() && page.keys.contains(&key);
+        // Taking a new view checks once more that the file has not changed.
+        let load =
+            || Ok((dataset.clone(), index.page(&dataset.file().metadata(&dataset.file().view()?), key)?));
+        Ok(&recent(&mut self.pages, PAGES, is_wanted, load).map_err(|error| dataset.blame(error))?.1)
+    }
+
+    pub fn chunk(&mut self, dataset: &Dataset, index: &ChunkIndex, key: u64) -> Result<Option<ChunkEntry>> {
+        Ok(self
+            .page(dataset, index, key)?
+            .from(key)
+            .first()
+            .filter(|entry| entry.0 == key)
+            .map(|entry| entry.1))
+    }
+
+    /// The first key from this one on whose chunk was written, or `u64::MAX`.
+    pub fn next_written(&mut self, dataset: &Dataset, index: &ChunkIndex, mut key: u64) -> Result<u64> {
+        while key != u64::MAX {
+            let page = self.page(dataset, index, key)?;
+            match page.from(key).first() {
+                Some(entry) => return Ok(entry.0),
+                None => key = page.keys.end,
+            }
+        }
+        Ok(key)
+    }
+}
+
+fn recent<T>(
+    list: &mut Vec<T>,
+    most: usize,
+    is_wanted: impl Fn(&T) -> bool,
+    load: impl FnOnce() -> Result<T>,
+) -> Result<&T> {
+    match list.iter().rposition(is_wanted) {
+        Some(at) if at + 1 == list.len() => {}
+        Some(at) => list[at..].rotate_left(1),
+        None => {
+            list.drain(..(list.len() + 1).saturating_sub(most));
+            list.push(load()?);
+        }
+    }
+    Ok(&list[list.len() - 1])
+}

@@ -1,0 +1,130 @@
+//! Cutting a region along the chunks, into runs of elements that are neighbours in the output.
+
+use smallvec::SmallVec;
+
+use super::Region;
+use crate::error::Result;
+use crate::geometry::{Axes, advance, strides};
+
+/// Steps through the chunk and through the output, in elements.
+#[derive(Clone, Copy, Debug)]
+pub struct Loop {
+    pub count: u64,
+    pub from_step: u64,
+    pub at_step: u64,
+}
+
+/// What one region takes from one chunk.
+#[derive(Debug)]
+pub struct Piece {
+    pub key: u64,
+    from: u64,
+    pub at: u64,
+    /// The innermost loop, whose `at_step` is 1.
+    pub run: Loop,
+    outer: SmallVec<[Loop; 2]>,
+}
+
+impl Piece {
+    fn new(key: u64, from: u64, at: u64, loops: &[Loop]) -> Self {
+        let mut outer = SmallVec::<[Loop; 2]>::new();
+        for &inner in loops.iter().filter(|step| step.count > 1) {
+            match outer.last_mut() {
+                Some(last)
+                    if (last.from_step, last.at_step)
+                        == (inner.count * inner.from_step, inner.count * inner.at_step) =>
+                {
+                    *last = Loop { count: last.count * inner.count, ..inner };
+                }
+                _ => outer.push(inner),
+            }
+        }
+        let run = outer.last().is_some_and(|last| last.at_step == 1).then(|| outer.pop()).flatten();
+        Self { key, from, at, run: run.unwrap_or(Loop { count: 1, from_step: 1, at_step: 1 }), outer }
+    }
+
+    /// The piece of a region that repeats one value.
+    pub fn constant(region: &Region) -> Self {
+        let loops: Axes<_> = region
+            .axes
+            .iter()
+            .map(|axis| Loop { count: axis.span.count, from_step: 0, at_step: axis.stride })
+            .collect();
+        Self::new(0, 0, region.at, &loops)
+    }
+
+    /// One more than the last element of the chunk that it takes.
+    pub fn end(&self) -> u64 {
+        self.from
+            + 1
+            + self.outer.iter().chain([&self.run]).map(|step| (step.count - 1) * step.from_step).sum::<u64>()
+    }
+
+    /// Gives the start of each run in the chunk and in the output.
+    #[inline]
+    pub fn for_each_run(&self, mut run: impl FnMut(u64, u64) -> Result<()>) -> Result<()> {
+        let Some((rows, outer)) = self.outer.split_last() else { return run(self.from, self.at) };
+        let mut index = Axes::from_elem(0, outer.len());
+        loop {
+            let offset = |step: fn(&Loop) -> u64| {
+                outer.iter().zip(&index).map(|(outer, i)| i * step(outer)).sum::<u64>()
+            };
+            let (from, at) =
+                (self.from + offset(|outer| outer.from_step), self.at + offset(|outer| outer.at_step));
+            (0..rows.count).try_for_each(|row| run(from + row * rows.from_step, at + row * rows.at_step))?;
+            if !advance(&mut index, |axis| outer[axis].count) {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Gives a region's piece of each chunk that it touches.
+pub fn cut(
+    region: &Region,
+    chunk_shape: &[u64],
+    key_strides: &[u64],
+    emit: &mut dyn FnMut(Piece) -> Result<()>,
+) -> Result<()> {
+    let steps = region.axes.iter().zip(strides(chunk_shape));
+    let mut cutter =
+        Cutter { region, chunk_shape, key_strides, strides: strides(chunk_shape), emit, loops: Axes::new() };
+    cutter.loops.extend(steps.map(|(axis, stride)| Loop {
+        count: 0,
+        from_step: axis.span.step.saturating_mul(stride),
+        at_step: axis.stride,
+    }));
+    cutter.along(0, 0, 0, region.at)
+}
+
+struct Cutter<'a> {
+    region: &'a Region,
+    chunk_shape: &'a [u64],
+    key_strides: &'a [u64],
+    strides: Axes<u64>,
+    loops: Axes<Loop>,
+    emit: &'a mut dyn FnMut(Piece) -> Result<()>,
+}
+
+impl Cutter<'_> {
+    fn along(&mut self, axis: usize, key: u64, from: u64, at: u64) -> Result<()> {
+        let Some(&super::Axis { span, stride }) = self.region.axes.get(axis) else {
+            return (self.emit)(Piece::new(key, from, at, &self.loops));
+        };
+        let (len, key_stride) = (self.chunk_shape[axis], self.key_strides.get(axis).copied().unwrap_or(0));
+        let mut done = 0;
+        while done < span.count {
+            let (chunk, within) = (span.at(done) / len, span.at(done) % len);
+            let next = span.below((chunk + 1) * len);
+            self.loops[axis].count = next - done;
+            self.along(
+                axis + 1,
+                key + chunk * key_stride,
+                from + within * self.strides[axis],
+                at + done * stride,
+            )?;
+            done = next;
+        }
+        Ok(())
+    }
+}
