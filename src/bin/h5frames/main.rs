@@ -1,0 +1,147 @@
+//! The command line. It parses arguments and prints; the library does the work.
+
+mod arguments;
+mod describe;
+mod list;
+mod output;
+mod progress;
+mod sandbox;
+mod signals;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use arguments::{Command, Dump, Scan};
+use clap::{CommandFactory, Parser};
+use h5frames::export::{self, Format, Sink};
+use h5frames::{Error, ErrorKind, Result, Selection, SparseOptions};
+use output::Output;
+use sandbox::Access;
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    signals::install();
+    match run(&command) {
+        Ok(status) => status,
+        // `h5frames ls big.h5 | head` is no failure.
+        Err(error)
+            if command.prints_text()
+                && error.io_error().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            let _ = writeln!(std::io::stderr(), "error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: &Command) -> Result<ExitCode> {
+    match command {
+        Command::Read { scan, output, valid_out } => {
+            let paths = [Some(output), valid_out.as_ref()];
+            with_outputs(scan, &paths, false, |selection, out, valid| {
+                export::write_frames(selection, Format::of(output)?, out, valid)
+            })?;
+        }
+        Command::Sum { scan, op, output, valid_out } => {
+            let paths = [Some(output), valid_out.as_ref()];
+            with_outputs(scan, &paths, false, |selection, out, valid| {
+                export::write_image(selection, *op, Format::of(output)?, out, valid)
+            })?;
+        }
+        Command::Preview { scan, output } => {
+            with_outputs(scan, &[Some(output)], false, |selection, out, _| {
+                export::write_preview(selection, out)
+            })?
+        }
+        Command::Sparse { scan, threshold, by_pixel, memory, output } => {
+            let mut options = SparseOptions::default();
+            (options.threshold, options.by_pixel, options.memory) =
+                (*threshold, *by_pixel, memory.saturating_mul(1 << 20));
+            options.spill_folder = Some(output::spill_folder(output));
+            let mut count = 0;
+            with_outputs(scan, &[Some(output)], true, |selection, out, _| {
+                export::write_npz(selection, &options, out).map(|nnz| count = nnz)
+            })?;
+            let _ = writeln!(std::io::stderr(), "{count} non-zero values");
+        }
+        Command::Stats { scan, with } => {
+            let selection =
+                scan.select(Access { inputs: with.iter().map(Into::into).collect(), ..Access::default() })?;
+            let extras = with
+                .iter()
+                .map(|name| Ok((name.clone(), selection.per_frame(name)?)))
+                .collect::<Result<Vec<_>>>()?;
+            let stats = progress::shown(selection, Selection::stats)?;
+            export::write_stats(&stats, &extras, &mut output::stdout()?)?;
+        }
+        Command::Info { sources, json } => describe::info(&sources.open(Access::default())?.0, *json)?,
+        Command::Check { sources, frames, json } => {
+            let selection =
+                sources.open(Access::default())?.0.select().frames(frames.clone().unwrap_or((..).into()));
+            let (count, faults) = (selection.shape()?[0], progress::shown(selection, Selection::check)?);
+            // The status must get out even if the list does not.
+            let printed = describe::faults(count, &faults, *json);
+            if !faults.is_empty() {
+                let bad: u64 = faults.iter().map(|fault| fault.frames.end - fault.frames.start).sum();
+                let _ = writeln!(std::io::stderr(), "error: {bad} of {count} frames are missing or damaged");
+                return Ok(ExitCode::FAILURE);
+            }
+            printed?;
+        }
+        Command::Ls(arguments) => list::run(arguments)?,
+        Command::Dump(arguments) => dump(arguments)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Command::command(), "h5frames", &mut script);
+            output::stdout()?.write_all(&script)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Lets `write` fill one or two outputs, which appear only if it succeeds.
+fn with_outputs(
+    scan: &Scan,
+    paths: &[Option<&std::path::PathBuf>],
+    spills: bool,
+    write: impl FnOnce(&Selection, &mut dyn Sink, Option<&mut dyn Sink>) -> Result<()>,
+) -> Result<()> {
+    let mut outputs =
+        Output::create_all(paths.iter().flatten().map(|path| path.as_path()), scan.mask.iter())?;
+    let scratch = paths[0].filter(|_| spills).map(|path| output::spill_folder(path));
+    let selection = scan.select(Access {
+        outputs: outputs.iter().filter_map(Output::folder).collect(),
+        scratch: scratch.into_iter().collect(),
+        ..Access::default()
+    })?;
+    let stack = selection.stack().clone();
+    let mut sinks = outputs.iter_mut().map(Output::sink);
+    let out = sinks.next().ok_or_else(|| Error::new(ErrorKind::Request, "there is no output"))?;
+    progress::shown(selection, |selection| write(selection, out, sinks.next()))?;
+    Output::commit_all(outputs, |path| stack.has_opened(path))
+}
+
+fn dump(Dump { file, dataset, slice, field, dtype, missing, output, opening }: &Dump) -> Result<()> {
+    let mut outputs = Output::create_all(output.as_deref(), [file])?;
+    let access = Access {
+        inputs: vec![file.into()],
+        outputs: outputs.iter().filter_map(Output::folder).collect(),
+        ..Access::default()
+    };
+    let file = opening.options(access)?.missing(*missing).open(file)?;
+    let dataset = field.iter().try_fold(file.dataset(dataset)?, |dataset, name| dataset.field(name))?;
+    let (spans, shape) = slice.clone().unwrap_or_default().apply(&dataset)?;
+    match output.as_ref().zip(outputs.first_mut()) {
+        Some((path, out)) => {
+            export::write_dataset(&dataset, &spans, &shape, *dtype, Format::of(path)?, out.sink())?
+        }
+        None => {
+            let per_line = shape.last().filter(|_| shape.len() > 1).copied().unwrap_or(1);
+            export::write_text(&dataset, &spans, per_line, *dtype, &mut output::stdout()?)?;
+        }
+    }
+    Output::commit_all(outputs, |path| file.has_opened(path))
+}
