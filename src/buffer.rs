@@ -29,7 +29,7 @@ impl Buffer {
         Ok(buffer)
     }
 
-    /// Sets the length in bytes. What the buffer then holds is arbitrary.
+    /// Sets the length in bytes. Shortening keeps the contents; after lengthening they are arbitrary.
     #[inline]
     pub fn resize(&mut self, len: usize) -> Result<&mut [u8]> {
         if len.saturating_add(LINE) > self.words.len() * 8 {

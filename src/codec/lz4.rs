@@ -24,8 +24,10 @@ pub fn body(input: &mut Input) -> Result<Body> {
 
 /// Decodes one bare block, which must fill `out`.
 pub fn decode_exact(input: &[u8], out: &mut [u8]) -> Result<()> {
-    let is_sound = crate::simd::Level::current().lz4(input, input.len(), out, out.len());
-    is_sound.then_some(()).ok_or_else(|| error!(Damaged, "an LZ4 block is damaged"))
+    crate::simd::Level::current()
+        .lz4(input, input.len(), out, out.len(), out.len())
+        .map(drop)
+        .ok_or_else(|| error!(Damaged, "an LZ4 block is damaged"))
 }
 
 /// Whether a block is what the reference encoder makes of `len` zeros: one zero, one match and five zeros.

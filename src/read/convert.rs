@@ -8,28 +8,6 @@ use crate::error::{Result, bail, ensure, error};
 use crate::format::datatype::{Class, Datatype, Form, Number, Order};
 use crate::simd::vectorised;
 
-/// How many values go through the steps at a time, so that they stay in the first-level cache.
-pub const BATCH: usize = 4096;
-
-/// Where a read puts its values: equal parts, whose positions count on from one to the next.
-pub struct Tile<'a, 'b> {
-    pub parts: &'a mut [&'b mut [u8]],
-    /// Values per part.
-    pub part_len: usize,
-    /// None takes the stored bytes as they are.
-    pub dtype: Option<Dtype>,
-    pub judge: Option<Judge<'a>>,
-}
-
-/// Asks a read to tell valid values from invalid ones.
-pub struct Judge<'a> {
-    /// For each part, 0 where a value is invalid whatever it is, and 1 elsewhere.
-    pub masks: &'a [Option<&'a [u8]>],
-    /// Receives 1 for each valid value and 0 for the others.
-    pub valid: Option<&'a mut [u8]>,
-    pub zeroes_invalid: bool,
-}
-
 /// Which stored values a detector means as "no data". NaN always does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum MarkerRule {

@@ -16,11 +16,13 @@ mod mapping;
 mod piece;
 mod presence;
 mod reader;
+mod tile;
 
-pub use convert::{Judge, MarkerRule, Tile, cast};
+pub use convert::{MarkerRule, cast};
 pub use flatten::Content;
 pub use presence::Presence;
 pub use reader::Reader;
+pub use tile::{Judge, Tile};
 
 use crate::geometry::{Axes, Span};
 

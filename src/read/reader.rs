@@ -1,12 +1,12 @@
 //! One worker: it gathers the pieces of a tile, and then decodes each chunk once for all of them.
 
 use super::Region;
-use super::convert::{BATCH, Conversion, MarkerRule, Tile, Verdict};
+use super::convert::{Conversion, MarkerRule};
 use super::external::RawFiles;
 use super::flatten::{Content, Flattener, Segment};
 use super::lookup::Lookup;
 use super::piece::{self, Piece};
-use crate::buffer::Buffer;
+use super::tile::{Mover, Tile};
 use crate::codec::{Decoder, Pipeline, is_seekable};
 use crate::dtype::Dtype;
 use crate::error::{ErrorKind, Result};
@@ -38,10 +38,7 @@ struct Queue {
     kept: Vec<Kept>,
     #[expect(clippy::vec_box, reason = "decoders are large, and move in and out for every chunk")]
     idle: Vec<Box<Decoder>>,
-    values: Buffer,
-    spare: Buffer,
-    /// The output position that was being written last.
-    position: u64,
+    mover: Mover,
 }
 
 /// A dataset that pieces come from, and how its values reach the output.
@@ -70,7 +67,7 @@ impl Reader {
         tile: &mut Tile,
     ) -> Result<()> {
         let Self { flattener, lookup, raw_files, queue, fills_absent } = self;
-        queue.position = region.at;
+        queue.mover.position = region.at;
         let added =
             flattener.flatten(dataset, region, &mut |Segment { dataset, region, content, via, layer }| {
                 if let (Content::Absent(reason), false) = (content, *fills_absent) {
@@ -111,7 +108,7 @@ impl Reader {
 
     /// The output position at which the last error arose.
     pub fn position(&self) -> u64 {
-        self.queue.position
+        self.queue.mover.position
     }
 
     /// Gives the datasets that store a region, and those whose fill value stands in for some of it.
@@ -224,7 +221,7 @@ impl Queue {
                 let conversion = Conversion::new(dataset.datatype(), via, tile.dtype, has_markers, *is_hole)?;
                 for of_chunk in of_leaf.chunk_by(|a, b| a.2.key == b.2.key) {
                     let key = of_chunk[0].2.key;
-                    self.position = of_chunk[0].2.at;
+                    self.mover.position = of_chunk[0].2.at;
                     let mut bytes = match &dataset.stored.store {
                         Store::Compact(bytes) => Bytes::Memory(bytes),
                         Store::External(segments) => {
@@ -239,9 +236,7 @@ impl Queue {
                         decoder.expect(end as usize * dataset.stored.datatype.size)?;
                     }
                     for (.., piece) in of_chunk {
-                        piece.for_each_run(|from, at| {
-                            self.put(&mut bytes, dataset, &conversion, from, at, piece.run, tile)
-                        })?;
+                        self.mover.run(piece, dataset, &conversion, tile, |at, out| bytes.copy(at, out))?;
                     }
                     if let Bytes::Decoded(decoder) = bytes {
                         self.retire(dataset, key, decoder, keep);
@@ -301,70 +296,5 @@ impl Queue {
         } else {
             self.idle.push(decoder);
         }
-    }
-
-    /// Moves one run from a chunk to the tile.
-    #[inline]
-    #[expect(clippy::too_many_arguments)]
-    fn put(
-        &mut self,
-        bytes: &mut Bytes,
-        dataset: &Dataset,
-        conversion: &Conversion,
-        from: u64,
-        at: u64,
-        run: piece::Loop,
-        tile: &mut Tile,
-    ) -> Result<()> {
-        let (record, size, out_size) = (dataset.stored.datatype.size, conversion.size, conversion.out_size());
-        // A constant has a step of 0.
-        let step = run.from_step.max(1) as usize * record;
-        let is_direct = step == size && conversion.is_identity();
-        let most =
-            if is_direct && tile.judge.is_none() { usize::MAX } else { (8 * BATCH / step).clamp(1, BATCH) };
-        let (mut from, mut at, end) =
-            (from as usize * record + dataset.field_offset(), at as usize, (at + run.count) as usize);
-        while at < end {
-            self.position = at as u64;
-            let (part, within) = (at / tile.part_len, at % tile.part_len);
-            let count = (end - at).min(tile.part_len - within).min(most);
-            let out = &mut tile.parts[part][within * out_size..][..count * out_size];
-            let verdict = tile.judge.as_mut().map(|judge| Verdict {
-                mask: judge.masks[part].map(|mask| &mask[within..][..count]),
-                valid: judge.valid.as_deref_mut().map(|valid| &mut valid[at..][..count]),
-                zeroes_invalid: judge.zeroes_invalid,
-            });
-            if is_direct {
-                bytes.copy(from, out)?;
-                verdict.into_iter().for_each(|verdict| conversion.judge(out, verdict));
-            } else {
-                let values = self.values.resize((count - 1) * step + size)?;
-                bytes.copy(from, values)?;
-                if step != size {
-                    gather(values, step, self.spare.resize(count * size)?, size);
-                    std::mem::swap(&mut self.values, &mut self.spare);
-                }
-                conversion.apply(&mut self.values, &mut self.spare, out, verdict)?;
-            }
-            (from, at) = (from + count * step, at + count);
-        }
-        Ok(())
-    }
-}
-
-/// Takes the first `size` bytes of every `step`.
-fn gather(values: &[u8], step: usize, out: &mut [u8], size: usize) {
-    #[inline(always)]
-    fn sized(values: &[u8], step: usize, out: &mut [u8], size: usize) {
-        out.chunks_exact_mut(size)
-            .zip(values.chunks(step))
-            .for_each(|(out, value)| out.copy_from_slice(&value[..size]));
-    }
-    match size {
-        1 => sized(values, step, out, 1),
-        2 => sized(values, step, out, 2),
-        4 => sized(values, step, out, 4),
-        8 => sized(values, step, out, 8),
-        _ => sized(values, step, out, size),
     }
 }

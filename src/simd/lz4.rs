@@ -1,4 +1,4 @@
-//! An LZ4 block decoder for bit planes, which are mostly long matches at short offsets.
+//! An LZ4 block decoder for detector data, which is mostly matches at short offsets.
 //!
 //! It moves whole vectors, so it reads and writes up to [`SLACK`] bytes beyond the data. What it finds
 //! there never reaches the result.
@@ -10,15 +10,31 @@ use super::{Kernel, Level};
 pub const SLACK: usize = 256;
 
 impl Level {
-    /// Decodes the block in `input[..stored]`, and says whether it filled `out[..len]` exactly.
+    /// Decodes the block in `input[..stored]`, which must hold exactly `len` bytes, into `out`.
+    ///
+    /// A block of bit planes mostly ends in one long match that repeats a plane. So this returns how many bytes
+    /// it wrote, a multiple of `plane_len`: the last such plane stands for all that follow. A `plane_len` of
+    /// `len` gets every byte.
     ///
     /// The rest of `out` is scratch. Without [`SLACK`] after both, the portable decoder does the work.
-    pub fn lz4(self, input: &[u8], stored: usize, out: &mut [u8], len: usize) -> bool {
+    #[inline]
+    pub fn lz4(
+        self,
+        input: &[u8],
+        stored: usize,
+        out: &mut [u8],
+        len: usize,
+        plane_len: usize,
+    ) -> Option<usize> {
         if self == Self::PORTABLE || input.len() - stored < SLACK || out.len() - len < SLACK {
-            return lz4_flex::block::decompress_into(&input[..stored], &mut out[..len])
-                .is_ok_and(|done| done == len);
+            let done = lz4_flex::block::decompress_into(&input[..stored], &mut out[..len]);
+            return done.ok().filter(|&done| done == len);
         }
-        self.dispatch(Block { input: &input[..stored + SLACK], out: &mut out[..len + SLACK] })
+        self.dispatch(Block {
+            input: &input[..stored + SLACK],
+            out: &mut out[..len + SLACK],
+            plane_len: plane_len.clamp(1, len.max(1)),
+        })
     }
 }
 
@@ -26,97 +42,139 @@ impl Level {
 struct Block<'a> {
     input: &'a [u8],
     out: &'a mut [u8],
+    plane_len: usize,
 }
 
 impl Kernel for Block<'_> {
-    type Output = bool;
+    type Output = Option<usize>;
 
     #[inline(always)]
-    unsafe fn run<V: Vector>(self) -> bool {
-        let (input, out) = (self.input.as_ptr(), self.out.as_mut_ptr());
+    unsafe fn run<V: Vector>(self) -> Option<usize> {
+        let (input, out, plane_len) = (self.input.as_ptr(), self.out.as_mut_ptr(), self.plane_len);
         let (stored, len) = (self.input.len() - SLACK, self.out.len() - SLACK);
         let (mut read, mut written) = (0, 0);
-        // SAFETY: At the top of the loop `read <= stored + 3` and `written <= len`. A sequence looks at
-        // two bytes and moves one vector before its first check, which the slack covers. Each longer copy
-        // follows a check of its end, and overshoots by less than the slack. A match starts inside the
-        // output, since `1 <= offset <= written`.
+        // SAFETY: At the top of the loop `read <= stored + 2` and `written <= len + 16`. A sequence reads and
+        // writes less than the slack before its first check. Each longer copy follows a check of its end, and
+        // overshoots by less than the slack. A match starts inside the output, since `1 <= offset <= written`.
         unsafe {
             loop {
                 let token = usize::from(*input.add(read));
                 read += 1;
                 let mut literals = token >> 4;
                 if literals == 15 {
-                    literals += extension(input, &mut read, stored);
+                    literals += extension::<V>(input, &mut read, stored);
                     if read + literals > stored || written + literals > len {
-                        return false;
+                        return None;
                     }
-                    let mut at = 0;
-                    while at < literals {
-                        V::load(input.add(read + at)).store(out.add(written + at));
-                        at += V::WIDTH;
-                    }
+                    copy::<V>(input.add(read), out.add(written), literals);
                 } else {
                     out.add(written).cast::<[u8; 16]>().write(input.add(read).cast::<[u8; 16]>().read());
                 }
                 (read, written) = (read + literals, written + literals);
                 if read + 2 > stored {
-                    return read == stored && written == len;
+                    return (read == stored && written == len).then_some(len);
                 }
 
-                let offset = usize::from(u16::from_le_bytes(input.add(read).cast::<[u8; 2]>().read()));
-                let (is_long, more) = (token & 15 == 15, usize::from(*input.add(read + 2)));
-                let mut length = 4 + (token & 15) + if is_long { more } else { 0 };
-                read += 2 + usize::from(is_long);
-                if length == 19 + 255 {
-                    length += extension(input, &mut read, stored);
+                let offset = usize::from(input.add(read).cast::<u16>().read_unaligned());
+                read += 2;
+                if offset.wrapping_sub(1) >= written || written > len {
+                    return None;
                 }
-                if offset.wrapping_sub(1) >= written || written + length > len {
-                    return false;
+                let (to, mut length) = (out.add(written), 4 + (token & 15));
+                // A wide load waits for every recent store that it overlaps, so a short match takes a narrow one.
+                if length <= 16 {
+                    V::repeat_16(to.sub(offset), offset.min(16), to);
+                    written += length;
+                    continue;
                 }
-                let to = out.add(written);
-                let start = V::load_repeating(to.sub(offset), offset.min(V::WIDTH));
-                start.store(to);
-                if length > V::WIDTH {
-                    long_match(start, to, offset, length);
+                if length == 19 {
+                    length += extension::<V>(input, &mut read, stored);
                 }
+                if written + length > len {
+                    return None;
+                }
+                if length > 4 * plane_len && plane_len.is_multiple_of(offset) {
+                    let (held, last) =
+                        ((written - offset + plane_len).next_multiple_of(plane_len), len - written - length);
+                    if (read + 1 + last, usize::from(*input.add(read))) == (stored, last << 4)
+                        && last < 15.min(plane_len)
+                        && len.is_multiple_of(plane_len)
+                    {
+                        repeat::<V>(to, offset, held - written);
+                        if (1..=last).all(|back| *input.add(stored - back) == *out.add(held - back)) {
+                            return Some(held);
+                        }
+                    }
+                }
+                repeat::<V>(to, offset, length);
                 written += length;
             }
         }
     }
 }
 
-/// Sums the bytes that extend a length. It stops at most two bytes past `stored`, where the caller fails.
+/// Sums the bytes that extend a length. If they pass `stored`, it stops within two bytes and the caller fails.
 #[inline(always)]
-unsafe fn extension(input: *const u8, read: &mut usize, stored: usize) -> usize {
-    let mut sum = 0;
-    loop {
-        // SAFETY: `read` is within the slack on entry, and below `stored` in later rounds.
-        let byte = unsafe { *input.add(*read) };
+unsafe fn extension<V: Vector>(input: *const u8, read: &mut usize, stored: usize) -> usize {
+    // SAFETY: `read` is within the slack on entry, and below `stored` at each load after that.
+    unsafe {
+        let mut byte = usize::from(*input.add(*read));
         *read += 1;
-        sum += usize::from(byte);
-        if byte != 255 || *read >= stored {
-            return sum;
+        let mut sum = byte;
+        while byte == 255 && *read < stored {
+            let run = V::load(input.add(*read)).equals(V::splat(255)).bits().trailing_ones() as usize;
+            let run = run.min(V::WIDTH - 1).min(stored - *read);
+            byte = usize::from(*input.add(*read + run));
+            (*read, sum) = (*read + run + 1, sum + 255 * run + byte);
+        }
+        sum
+    }
+}
+
+/// Copies forwards, a cache line at a time.
+#[inline(always)]
+unsafe fn copy<V: Vector>(from: *const u8, to: *mut u8, len: usize) {
+    let mut at = 0;
+    loop {
+        for at in (at..at + 64).step_by(V::WIDTH) {
+            // SAFETY: The caller checked `len` bytes on both sides, and the overshoot is less than the slack.
+            unsafe { V::load(from.add(at)).store(to.add(at)) };
+        }
+        at += 64;
+        if at >= len {
+            return;
         }
     }
 }
 
-/// Finishes a match whose first vector, `start`, has been stored at `to`.
+/// Writes a match.
 #[inline(always)]
-unsafe fn long_match<V: Vector>(start: V, to: *mut u8, offset: usize, length: usize) {
+unsafe fn repeat<V: Vector>(to: *mut u8, offset: usize, length: usize) {
+    /// For each period, the most of a vector that holds it a whole number of times.
+    const fn steps(width: usize) -> [u8; 65] {
+        let (mut steps, mut period) = ([0; 65], 1);
+        while period <= width {
+            steps[period] = (width - width % period) as u8;
+            period += 1;
+        }
+        steps
+    }
     // SAFETY: The caller checked `to - offset..to + length`, and the overshoot is less than the slack.
     unsafe {
-        if offset <= V::WIDTH {
-            let step = V::WIDTH - usize::from(V::WIDTH as u8 % offset as u8);
-            let mut at = step;
-            while at < length {
+        let start = V::load_repeating(to.sub(offset), offset.min(V::WIDTH));
+        start.store(to);
+        if length <= V::WIDTH {
+            return;
+        }
+        if offset > V::WIDTH {
+            return copy::<V>(to.add(V::WIDTH).sub(offset), to.add(V::WIDTH), length - V::WIDTH);
+        }
+        let step = usize::from(const { &steps(V::WIDTH) }[offset]);
+        let mut at = step;
+        while at < length {
+            for _ in 0..128 / V::WIDTH {
                 start.store(to.add(at));
                 at += step;
-            }
-        } else {
-            let mut at = V::WIDTH;
-            while at < length {
-                V::load(to.add(at).sub(offset)).store(to.add(at));
-                at += V::WIDTH;
             }
         }
     }

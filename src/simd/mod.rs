@@ -132,9 +132,9 @@ pub fn unshuffle(input: &[u8], element_size: usize, out: &mut [u8]) {
     out[whole..].copy_from_slice(&input[whole..]);
 }
 
-/// See [`Level::untranspose`].
+/// [`Level::untranspose`] for a block with all its planes.
 pub fn untranspose(planes: &[u8], element_size: usize, first: usize, out: &mut [u8]) {
-    Level::current().untranspose(planes, element_size, first, out);
+    Level::current().untranspose(planes, planes.len() / (8 * element_size), element_size, first, out);
 }
 
 /// Starts fetching a cache line. `at` may lie beyond `bytes`.

@@ -18,6 +18,7 @@ impl Vector for Neon {
         fn and(self, other: Self) -> Self { Self(vandq_u8(self.0, other.0)) }
         fn xor(self, other: Self) -> Self { Self(veorq_u8(self.0, other.0)) }
         fn is_zero(self) -> bool { vmaxvq_u32(vreinterpretq_u32_u8(self.0)) == 0 }
+        fn equals(self, other: Self) -> Self { Self(vceqq_u8(self.0, other.0)) }
         fn shift_left(self, bits: u32) -> Self { Self(vshlq_u8(self.0, vdupq_n_s8(bits as i8))) }
         fn shift_right(self, bits: u32) -> Self { Self(vshlq_u8(self.0, vdupq_n_s8(-(bits as i8)))) }
         fn zip(self, other: Self) -> [Self; 2] { [Self(vzip1q_u8(self.0, other.0)), Self(vzip2q_u8(self.0, other.0))] }

@@ -19,14 +19,26 @@ fn compressible() -> impl Strategy<Value = Vec<u8>> {
                 _ => (0..40 * pattern.len()).for_each(|_| bytes.push(bytes[bytes.len() - len])),
             }
         }
+        // Often a whole number of planes, of which the last few are alike.
+        if let Some(&period) = [1, 2, 16, 64].get(bytes.len() % 6).filter(|&&period| period <= bytes.len()) {
+            (bytes.len()..bytes.len().next_multiple_of(64) + 640)
+                .for_each(|at| bytes.push(bytes[at - period]));
+        }
         bytes
     })
 }
 
+/// Decodes with every length of plane that suits, all of which must agree.
 fn decode(level: Level, block: &[u8], len: usize, dirt: u8) -> Option<Vec<u8>> {
     let input = [block, &[dirt; SLACK]].concat();
-    let mut out = vec![dirt; len + SLACK];
-    level.lz4(&input, block.len(), &mut out, len).then(|| out[..len].to_vec())
+    let with = |plane_len: usize| {
+        let mut out = vec![dirt; len + SLACK];
+        let held = level.lz4(&input, block.len(), &mut out, len, plane_len)?;
+        Some((0..len).map(|at| out[if at < held { at } else { held - plane_len + at % plane_len }]).collect())
+    };
+    let whole = with(len);
+    assert!([8, 16, 64, 100].into_iter().all(|plane_len| with(plane_len) == whole));
+    whole
 }
 
 proptest! {
@@ -64,7 +76,8 @@ proptest! {
         ends: [usize; 2],
     ) {
         let count = 8 * groups;
-        let elements: Vec<u8> = (0..count * size).map(|i| if i % size < used_bytes { noise[i % 997] } else { 0 }).collect();
+        let gap = |element: usize| if noise[0] < 128 && element % 600 < 12 { 255 } else { 0 };
+        let elements: Vec<u8> = (0..count * size).map(|i| if i % size < used_bytes { noise[i % 997] } else { gap(i / size) }).collect();
         let (mut bit_planes, mut byte_planes) = (vec![0; count * size], vec![0; count * size]);
         for (i, j) in (0..count).flat_map(|i| (0..size).map(move |j| (i, j))) {
             byte_planes[j * count + i] = elements[i * size + j];
@@ -76,7 +89,8 @@ proptest! {
         for (level, range) in Level::available().into_iter().flat_map(|level| [(level, a.min(b)..a.max(b)), (level, 0..count)]) {
             let want = &elements[range.start * size..range.end * size];
             let mut out = vec![0xa5; want.len()];
-            level.untranspose(&bit_planes, size, range.start, &mut out);
+            let held = groups * (8 * used_bytes + 1).min(8 * size);
+            level.untranspose(&bit_planes[..held], groups, size, range.start, &mut out);
             prop_assert_eq!(&out, want, "bits at {:?}", level);
             out.fill(0x5a);
             level.unshuffle(&byte_planes, size, range.start, &mut out);

@@ -8,26 +8,28 @@ use super::{Kernel, Level};
 impl Level {
     /// Fills `out` with the elements of a bit-transposed block from number `first` on.
     ///
-    /// `planes` is `8 * size` planes of equal length; plane `8 * j + b` holds bit `b` of every byte `j`.
-    pub fn untranspose(self, planes: &[u8], size: usize, first: usize, out: &mut [u8]) {
-        self.dispatch(Transpose::<8> { planes, size, first, out });
+    /// Plane `8 * j + b` holds bit `b` of every element's byte `j`. If there are fewer than `8 * size` planes,
+    /// the last stands for the others.
+    #[inline]
+    pub fn untranspose(self, planes: &[u8], plane_len: usize, size: usize, first: usize, out: &mut [u8]) {
+        self.dispatch(Transpose::<true> { planes, plane_len, size, first, out });
     }
 
     /// Fills `out` with the elements of a byte-shuffled block from number `first` on.
     pub fn unshuffle(self, planes: &[u8], size: usize, first: usize, out: &mut [u8]) {
-        self.dispatch(Transpose::<1> { planes, size, first, out });
+        self.dispatch(Transpose::<false> { planes, plane_len: planes.len() / size, size, first, out });
     }
 }
 
-/// `P` is the number of planes for each byte of an element, and so of elements for each byte of a plane.
-struct Transpose<'a, const P: usize> {
+struct Transpose<'a, const BITS: bool> {
     planes: &'a [u8],
+    plane_len: usize,
     size: usize,
     first: usize,
     out: &'a mut [u8],
 }
 
-impl<const P: usize> Kernel for Transpose<'_, P> {
+impl<const BITS: bool> Kernel for Transpose<'_, BITS> {
     type Output = ();
 
     #[inline(always)]
@@ -35,81 +37,97 @@ impl<const P: usize> Kernel for Transpose<'_, P> {
         // SAFETY: The caller vouches for the instructions.
         unsafe {
             match self.size {
-                size if self.planes.len() < size * P * V::WIDTH => self.bytewise(),
-                1 => self.in_groups::<V, 1>(),
-                2 => self.in_groups::<V, 2>(),
-                4 => self.in_groups::<V, 4>(),
-                8 => self.in_groups::<V, 8>(),
+                _ if BITS && self.plane_len < V::WIDTH => self.bytewise(),
+                1 => self.vectorwise::<V, 1>(),
+                2 => self.vectorwise::<V, 2>(),
+                4 => self.vectorwise::<V, 4>(),
+                8 => self.vectorwise::<V, 8>(),
                 _ => self.bytewise(),
             }
         }
     }
 }
 
-impl<const P: usize> Transpose<'_, P> {
-    /// For odd element sizes, and blocks that are shorter than a vector.
+impl<const BITS: bool> Transpose<'_, BITS> {
+    /// For odd element sizes, and planes that are shorter than a vector.
     fn bytewise(self) {
-        let plane_len = self.planes.len() / (P * self.size);
-        for (i, element) in (self.first..).zip(self.out.chunks_exact_mut(self.size)) {
+        let Self { planes, plane_len, size, first, out } = self;
+        let plane = |number: usize| &planes[(number * plane_len).min(planes.len() - plane_len)..];
+        for (i, element) in (first..).zip(out.chunks_exact_mut(size)) {
             for (j, byte) in element.iter_mut().enumerate() {
-                let bit = |b: usize| (self.planes[(8 * j + b) * plane_len + i / 8] >> (i % 8) & 1) << b;
-                *byte = if P == 1 { self.planes[j * plane_len + i] } else { (0..8).map(bit).sum() };
+                *byte = if BITS {
+                    (0..8).map(|b| (plane(8 * j + b)[i / 8] >> (i % 8) & 1) << b).sum()
+                } else {
+                    plane(j)[i]
+                };
             }
         }
     }
 
-    /// Takes one vector from every plane at a time, which gives `P * WIDTH` elements of `S` bytes.
+    /// Bit planes become byte planes `8 * WIDTH` elements at a time, and those are interleaved.
     #[inline(always)]
-    unsafe fn in_groups<V: Vector, const S: usize>(self) {
-        let Self { planes, mut first, mut out, .. } = self;
-        let (plane_len, group_bytes) = (planes.len() / (P * S), P * V::WIDTH * S);
-        assert!(plane_len >= V::WIDTH && first * S + out.len() <= plane_len * P * S && out.len() % S == 0);
-        let mut spare = MaybeUninit::<[[V; S]; P]>::uninit();
+    unsafe fn vectorwise<V: Vector, const S: usize>(self) {
+        let Self { planes, plane_len, mut first, mut out, .. } = self;
+        let count = if BITS { 8 * plane_len } else { plane_len };
+        assert!(plane_len <= planes.len() && first + out.len() / S <= count && out.len() % S == 0);
+        if !BITS {
+            // SAFETY: There are `S` planes, and the elements lie within them.
+            return unsafe { interleave::<V, S>(planes.as_ptr().add(first), plane_len, out) };
+        }
+        let last = planes.len() - plane_len;
+        let mut bytes = MaybeUninit::<[[V; 8]; S]>::uninit();
+        let bytes = bytes.as_mut_ptr().cast::<[V; 8]>();
         while !out.is_empty() {
-            let column = (first / P).min(plane_len - V::WIDTH);
-            let skipped = (first - column * P) * S;
-            let (now, later) = out.split_at_mut(out.len().min(group_bytes - skipped));
-            let is_whole = now.len() == group_bytes;
-            let to: *mut u8 = if is_whole { now.as_mut_ptr() } else { spare.as_mut_ptr().cast() };
-            // SAFETY: `column + WIDTH` is within a plane, and there are `P * S` planes. `to` has room for a
-            // group either way, and the part that is copied out of `spare` has just been written.
+            let column = (first / 8).min(plane_len - V::WIDTH);
+            let skipped = first - 8 * column;
+            let (now, later) = out.split_at_mut(out.len().min((8 * V::WIDTH - skipped) * S));
+            // SAFETY: No plane starts after `last`, and `column + WIDTH` is within a plane. All of `bytes` is
+            // written before it is read, and the elements of `now` lie within it.
             unsafe {
-                group::<V, P, S>(planes.as_ptr().add(column), plane_len, to);
-                if !is_whole {
-                    now.as_mut_ptr().copy_from_nonoverlapping(to.add(skipped), now.len());
+                let (mut at, last, mut is_repeat) = (column, last + column, false);
+                let mut group = [V::splat(0); 8];
+                for j in 0..S {
+                    if !is_repeat {
+                        is_repeat = at == last;
+                        let mut any = V::splat(0);
+                        for plane in &mut group {
+                            *plane = V::load(planes.as_ptr().add(at));
+                            (any, at) = (any.or(*plane), last.min(at + plane_len));
+                        }
+                        // Counts are small, so the upper bytes are mostly empty.
+                        if j == 0 || !any.is_zero() {
+                            group = V::bytes_from_planes(group);
+                        }
+                    }
+                    bytes.add(j).write(group);
                 }
+                interleave::<V, S>(bytes.cast::<u8>().add(skipped), 8 * V::WIDTH, now);
             }
             (first, out) = (first + now.len() / S, later);
         }
     }
 }
 
+/// Fills `out` with elements whose `S` bytes lie `plane_len` apart.
+///
 /// # Safety
-/// `from` must have a vector's bytes at each of `P * S` steps of `plane_len`, and `to` room for as many.
+/// Each of the `S` planes must have a byte for each element.
 #[inline(always)]
-unsafe fn group<V: Vector, const P: usize, const S: usize>(from: *const u8, plane_len: usize, to: *mut u8) {
-    // SAFETY: The caller vouches for the instructions and the memory.
+unsafe fn interleave<V: Vector, const S: usize>(planes: *const u8, plane_len: usize, out: &mut [u8]) {
+    let (count, out) = (out.len() / S, out.as_mut_ptr());
+    // SAFETY: The caller vouches for the instructions and the planes. No access passes element `count`.
     unsafe {
-        let zero = V::splat(0);
-        let mut bytes = [[zero; 8]; S];
-        for (j, bytes) in bytes.iter_mut().enumerate() {
-            let mut any = zero;
-            for (b, plane) in bytes[..P].iter_mut().enumerate() {
-                *plane = V::load(from.add((P * j + b) * plane_len));
-                any = any.or(*plane);
-            }
-            // Counts are small, so the upper bytes are mostly empty.
-            if P == 8 && (j == 0 || !any.is_zero()) {
-                *bytes = V::bytes_from_planes(*bytes);
-            }
+        if count < V::WIDTH {
+            return (0..count * S).for_each(|at| *out.add(at) = *planes.add(at % S * plane_len + at / S));
         }
-        for part in 0..P {
-            let mut elements = [zero; S];
-            for (element, bytes) in elements.iter_mut().zip(&bytes) {
-                *element = bytes[part];
+        for at in (0..count).step_by(V::WIDTH) {
+            // The last vectors overlap those before them.
+            let (at, mut bytes) = (at.min(count - V::WIDTH), [V::splat(0); S]);
+            for (j, bytes) in bytes.iter_mut().enumerate() {
+                *bytes = V::load(planes.add(j * plane_len + at));
             }
-            for (i, vector) in V::interleave(elements).into_iter().enumerate() {
-                vector.store(to.add((part * S + i) * V::WIDTH));
+            for (i, vector) in V::interleave(bytes).into_iter().enumerate() {
+                vector.store(out.add(at * S + i * V::WIDTH));
             }
         }
     }

@@ -18,6 +18,8 @@ pub trait Vector: Copy {
     unsafe fn and(self, other: Self) -> Self;
     unsafe fn xor(self, other: Self) -> Self;
     unsafe fn is_zero(self) -> bool;
+    /// 255 where the bytes are equal, and 0 elsewhere.
+    unsafe fn equals(self, other: Self) -> Self;
 
     /// One bit for each byte, which is 0 or 255.
     #[inline(always)]
@@ -45,6 +47,13 @@ pub trait Vector: Copy {
     /// Loads `WIDTH` bytes and repeats the first `period` of them, for `period` from 1 to `WIDTH`.
     unsafe fn load_repeating(from: *const u8, period: usize) -> Self;
 
+    /// The same for 16 bytes, which it stores.
+    #[inline(always)]
+    unsafe fn repeat_16(from: *const u8, period: usize, to: *mut u8) {
+        // SAFETY: The caller vouches for the instructions and the memory, and wider vectors override this.
+        unsafe { Self::load_repeating(from, period).store(to) }
+    }
+
     /// Takes one byte from each vector in turn. `N` is a power of two.
     #[inline(always)]
     unsafe fn interleave<const N: usize>(mut vectors: [Self; N]) -> [Self; N] {
@@ -66,19 +75,25 @@ pub trait Vector: Copy {
         // SAFETY: The caller vouches for the instructions.
         unsafe {
             // Transposes the 8 x 8 bit matrix at every byte position by swapping ever smaller corners.
-            for (distance, keep) in [(4, 0x0f), (2, 0x33), (1, 0x55)] {
-                for low in 0..8 {
-                    if low & distance == 0 {
-                        let (a, b) = (planes[low], planes[low + distance]);
-                        let change = a.shift_right(distance as u32).xor(b).and(Self::splat(keep));
-                        planes[low] = a.xor(change.shift_left(distance as u32));
-                        planes[low + distance] = b.xor(change);
-                    }
-                }
-            }
+            swap_corners::<Self, 4>(&mut planes, 0x0f);
+            swap_corners::<Self, 2>(&mut planes, 0x33);
+            swap_corners::<Self, 1>(&mut planes, 0x55);
             Self::interleave(planes)
         }
     }
+}
+
+#[inline(always)]
+unsafe fn swap_corners<V: Vector, const DISTANCE: usize>(planes: &mut [V; 8], keep: u8) {
+for i in 0..4 {
+let low = i / DISTANCE * 2 * DISTANCE + i % DISTANCE;
+let (a, b) = (planes[low], planes[low + DISTANCE]);
+// SAFETY: The caller vouches for the instructions.
+unsafe {
+let change = a.shift_right(DISTANCE as u32).xor(b).and(V::splat(keep));
+(planes[low], planes[low + DISTANCE]) = (a.xor(change.shift_left(DISTANCE as u32)), b.xor(change));
+}
+}
 }
 
 /// Row `period` holds `i % period` at `i`: the shuffle that repeats a short pattern.
@@ -138,6 +153,10 @@ impl Vector for Portable {
     #[inline(always)]
     unsafe fn is_zero(self) -> bool {
         self.0 == [0; 16]
+    }
+    #[inline(always)]
+    unsafe fn equals(self, other: Self) -> Self {
+        Self(from_fn(|i| if self.0[i] == other.0[i] { 255 } else { 0 }))
     }
     #[inline(always)]
     unsafe fn shift_left(self, bits: u32) -> Self {

@@ -38,6 +38,11 @@ impl Vector for Avx2 {
         fn and(self, other: Self) -> Self { Self(_mm256_and_si256(self.0, other.0)) }
         fn xor(self, other: Self) -> Self { Self(_mm256_xor_si256(self.0, other.0)) }
         fn is_zero(self) -> bool { _mm256_testz_si256(self.0, self.0) != 0 }
+        fn equals(self, other: Self) -> Self { Self(_mm256_cmpeq_epi8(self.0, other.0)) }
+        fn repeat_16(from: *const u8, period: usize, to: *mut u8) {
+            let indices = _mm_loadu_si128(REPEATS.0[period].as_ptr().cast());
+            _mm_storeu_si128(to.cast(), _mm_shuffle_epi8(_mm_loadu_si128(from.cast()), indices));
+        }
         fn bits(self) -> u64 { u64::from(_mm256_movemask_epi8(self.0) as u32) }
         fn shift_left(self, bits: u32) -> Self { Self(_mm256_sll_epi64(self.0, _mm_cvtsi32_si128(bits as i32))) }
         fn shift_right(self, bits: u32) -> Self { Self(_mm256_srl_epi64(self.0, _mm_cvtsi32_si128(bits as i32))) }
@@ -89,6 +94,8 @@ impl Vector for Avx512 {
         fn and(self, other: Self) -> Self { Self(_mm512_and_si512(self.0, other.0)) }
         fn xor(self, other: Self) -> Self { Self(_mm512_xor_si512(self.0, other.0)) }
         fn is_zero(self) -> bool { _mm512_test_epi64_mask(self.0, self.0) == 0 }
+        fn equals(self, other: Self) -> Self { Self(_mm512_movm_epi8(_mm512_cmpeq_epi8_mask(self.0, other.0))) }
+        fn repeat_16(from: *const u8, period: usize, to: *mut u8) { Avx2::repeat_16(from, period, to) }
         fn bits(self) -> u64 { _mm512_movepi8_mask(self.0) }
         fn shift_left(self, bits: u32) -> Self { Self(_mm512_sll_epi64(self.0, _mm_cvtsi32_si128(bits as i32))) }
         fn shift_right(self, bits: u32) -> Self { Self(_mm512_srl_epi64(self.0, _mm_cvtsi32_si128(bits as i32))) }
