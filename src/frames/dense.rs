@@ -135,7 +135,7 @@ impl Selection {
         );
         let job = self.dense_job(self.output_dtype(), with_validity)?;
         executor::for_each(job.threads(), job.split_units(), |worker: &mut Worker, unit| {
-            worker.run(&job, &unit, |band| {
+            worker.run(&job, &unit, &mut |band| {
                 let (first, len) = (band.rows.start * job.shape[1], band.rows.len() * job.shape[1]);
                 let mut valid = band.valid.chunks(len).filter(|_| with_validity);
                 let mut frames = band.frames.zip(band.values.chunks(len * job.dtype.size()));
@@ -243,7 +243,7 @@ impl Job {
             worker.frames.read(self, unit.frames.clone(), &unit.rows, out, None)?;
             return self.advance(unit);
         }
-        worker.run(self, unit, |band| {
+        worker.run(self, unit, &mut |band| {
             let rows = band.rows.start - unit.rows.start..band.rows.end - unit.rows.start;
             let place = |from: &[u8], to: &mut [&mut [u8]], size: usize| {
                 let frames = to.iter_mut().skip((band.frames.start - unit.frames.start) as usize);

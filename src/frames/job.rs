@@ -122,7 +122,7 @@ impl Job {
         let overwrite = match request.invalid {
             Invalid::Nan if !needs.computes => Invalid::Nan,
             Invalid::Zero | Invalid::Nan if request.sums() || request.sqrt => Invalid::Zero,
-            _ if needs.computes && request.sqrt && stored.kind() != 'u' => Invalid::Zero,
+
             _ => Invalid::Keep,
         };
         let zeroes_invalid =

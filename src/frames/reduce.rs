@@ -192,7 +192,7 @@ fn accumulate<S: Real>(
         strips.push((rows.start, Mutex::new(strip)));
     }
     let work = |Scratch { worker, partial }: &mut Scratch, unit: Unit, (): &mut ()| {
-        worker.run(job, &unit, |band| {
+        worker.run(job, &unit, &mut |band| {
             let strip = &strips[strips.partition_point(|(first, _)| *first < band.rows.start)].1;
             let len = band.rows.len() * job.shape[1];
             match reduction {

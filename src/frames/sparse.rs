@@ -155,7 +155,7 @@ fn gather<S: Real>(job: &Job, options: &SparseOptions, entries: &mut Entries) ->
     };
     let work = |worker: &mut Worker, unit: Unit, frames: &mut Vec<Hits<S>>| {
         frames.resize_with((unit.frames.end - unit.frames.start) as usize, Hits::default);
-        worker.run(job, &unit, |band| {
+        worker.run(job, &unit, &mut |band| {
             let (first, len) = (band.rows.start * job.shape[1], band.rows.len() * job.shape[1]);
             let frames = &mut frames[(band.frames.start - unit.frames.start) as usize..];
             for ((hits, values), least) in frames

@@ -154,7 +154,7 @@ fn measure<S: Real>(job: &Job) -> Result<Stats> {
     let work = |(worker, columns): &mut (Worker, Buffer), unit: Unit, tallies: &mut Vec<Tally<S::Wide>>| {
         tallies.clear();
         tallies.resize((unit.frames.end - unit.frames.start) as usize, Tally::default());
-        worker.run(job, &unit, |band| {
+        worker.run(job, &unit, &mut |band| {
             let len = band.rows.len() * width;
             let frames = cast_slice::<u8, S>(band.values).chunks_exact(len).zip(band.valid.chunks_exact(len));
             for (tally, (values, valid)) in

@@ -116,11 +116,10 @@ impl Tiling {
 
         // A small window still costs its rows, and the hops or the decoding before them.
         let stored_bytes = height * width * job.stack().dtype.size() as u64;
-        let cost = frame_bytes.max(if seeks {
-            stored_bytes / height * rows.inside.count + stored_bytes / 32
-        } else {
-            stored_bytes
-        });
+        let cost = frame_bytes.max(
+            if seeks { stored_bytes / height * rows.inside.count + stored_bytes / 32 } else { stored_bytes }
+                / 4,
+        );
         let unit_frames =
             ((UNIT_BYTES / cost).clamp(band_frames.min(deep_band), MOST_FRAMES) / job.group).max(1);
         Self { depth, is_tiled, splits_rows: seeks || is_tiled, band_rows, phase, band_frames, unit_frames }

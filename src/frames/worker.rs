@@ -240,7 +240,7 @@ impl Worker {
     }
 
     /// Gives each band of a unit to a sink: frames first, then rows.
-    pub fn run(&mut self, job: &Job, unit: &Unit, mut sink: impl FnMut(Band) -> Result<()>) -> Result<()> {
+    pub fn run(&mut self, job: &Job, unit: &Unit, sink: &mut dyn FnMut(Band) -> Result<()>) -> Result<()> {
         let together = (job.tiling.band_frames / job.group).max(1);
         for first in unit.frames.clone().step_by(together as usize) {
             let frames = first..unit.frames.end.min(first + together);
@@ -288,8 +288,8 @@ impl Worker {
             self.convert(&mut dtype, roots, count)?;
             let valid = job.tracks_validity.then(|| self.valid.get_mut());
             match roots {
-                Dtype::F64 => take_roots(self.values.get_mut(), valid, f64::sqrt),
-                _ => take_roots(self.values.get_mut(), valid, f32::sqrt),
+                Dtype::F64 => take_roots(self.values.get_mut(), valid, job.needs.computes, f64::sqrt),
+                _ => take_roots(self.values.get_mut(), valid, job.needs.computes, f32::sqrt),
             }
         }
         // Zeros fit any type, and NaN comes after, so that no invalid pixel fails the conversion.
@@ -380,14 +380,14 @@ impl Worker {
     }
 }
 
-/// The root of a negative value is NaN, and so invalid.
-fn take_roots<T: Real>(values: &mut [T], valid: Option<&mut [u8]>, root: impl Fn(T) -> T) {
+/// The root of a negative value is NaN, and so invalid. For a sink that computes it is 0.
+fn take_roots<T: Real>(values: &mut [T], valid: Option<&mut [u8]>, clamps: bool, root: impl Fn(T) -> T) {
     vectorised!({
         for (valid, value) in valid.unwrap_or_default().iter_mut().zip(&*values) {
             *valid &= u8::from(*value >= T::default());
         }
         for value in values {
-            *value = root(*value);
+            *value = root(if clamps & (*value < T::default()) { T::default() } else { *value });
         }
     });
 }

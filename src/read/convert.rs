@@ -119,7 +119,7 @@ impl Conversion {
             self.judge(values.get_mut(), verdict);
         }
         for pair in self.types[..=steps.len()].windows(2) {
-            saturate(values.get(), pair[0], spare.resize(count * pair[1].size())?, pair[1]);
+            convert(values.get(), pair[0], spare.resize(count * pair[1].size())?, pair[1], Misfit::Saturate)?;
             std::mem::swap(values, spare);
         }
         cast(values.get(), last, out, out_type, self.has_markers)
@@ -178,54 +178,53 @@ fn judge<S: Real>(
 
 /// Converts values, and fails on one that does not fit unless it is a marker, which becomes the new type's.
 pub fn cast(values: &[u8], from: Dtype, out: &mut [u8], to: Dtype, has_markers: bool) -> Result<()> {
+    convert(values, from, out, to, Misfit::Fail { has_markers: has_markers && from.is_integer() })
+}
+
+/// What becomes of a value that the new type cannot hold.
+#[derive(Clone, Copy, PartialEq)]
+enum Misfit {
+    Fail {
+        has_markers: bool,
+    },
+    /// As HDF5 does between a virtual dataset and its source.
+    Saturate,
+}
+
+fn convert(values: &[u8], from: Dtype, out: &mut [u8], to: Dtype, misfit: Misfit) -> Result<()> {
     if from == to {
         out.copy_from_slice(values);
         return Ok(());
     }
-    with_real!(from, S => with_real!(to, T => cast_typed::<S, T>(cast_slice(values), cast_slice_mut(out), has_markers && from.is_integer())))
+    with_real!(from, S => with_real!(to, T => convert_typed::<S, T>(cast_slice(values), cast_slice_mut(out), misfit)))
 }
 
-fn cast_typed<S: Real, T: Real>(values: &[S], out: &mut [T], has_markers: bool) -> Result<()> {
+fn convert_typed<S: Real, T: Real>(values: &[S], out: &mut [T], misfit: Misfit) -> Result<()> {
+    let (has_markers, [below, above]) = match misfit {
+        Misfit::Fail { has_markers } => (has_markers, [T::MARKER; 2]),
+        Misfit::Saturate => (false, [f64::NEG_INFINITY, f64::INFINITY].map(T::from_f64)),
+    };
     let all_fit = vectorised!({
         let mut all_fit = true;
         for (value, out) in values.iter().zip(&mut *out) {
-            let fits = value.fits::<T>();
-            *out = if fits { value.cast() } else { T::MARKER };
+            let (fits, stand_in) = (value.fits::<T>(), if *value < S::default() { below } else { above });
+            *out = if fits { value.cast() } else { stand_in };
             all_fit &= fits | (has_markers & value.is_marker());
         }
         all_fit
     });
+    let is_wrong = |value: &&S| !(value.fits::<T>() || has_markers && value.is_marker());
     if !all_fit
-        && let Some(value) =
-            values.iter().find(|value| !(value.fits::<T>() || has_markers && value.is_marker()))
+        && misfit != Misfit::Saturate
+        && let Some(value) = values.iter().find(is_wrong)
     {
         bail!(Request, "the value {value} does not fit in {}; choose a wider --dtype", T::DTYPE);
     }
-    add_imaginary_parts(out, values.len());
+    // A complex output has room for twice as many parts.
+    if out.len() > values.len() {
+        (0..values.len()).rev().for_each(|i| [out[2 * i], out[2 * i + 1]] = [out[i], T::default()]);
+    }
     Ok(())
-}
-
-/// Converts values as HDF5 does between a virtual dataset and its source.
-fn saturate(values: &[u8], from: Dtype, out: &mut [u8], to: Dtype) {
-    fn typed<S: Real, T: Real>(values: &[S], out: &mut [T]) {
-        vectorised!(for (value, out) in values.iter().zip(&mut *out) {
-            let nearest = if *value < S::default() { T::LOWEST } else { T::HIGHEST };
-            *out = if const { S::DTYPE.is_integer() && T::DTYPE.is_integer() } && !value.fits::<T>() {
-                nearest
-            } else {
-                value.cast()
-            };
-        });
-        add_imaginary_parts(out, values.len());
-    }
-    with_real!(from, S => with_real!(to, T => typed::<S, T>(cast_slice(values), cast_slice_mut(out))));
-}
-
-/// Spreads `count` real values over a complex output, which has room for twice as many.
-fn add_imaginary_parts<T: Real>(out: &mut [T], count: usize) {
-    if out.len() > count {
-        (0..count).rev().for_each(|i| [out[2 * i], out[2 * i + 1]] = [out[i], T::default()]);
-    }
 }
 
 /// Turns numbers of any byte order and bit layout into native ones.

@@ -1,5 +1,7 @@
 //! Reading the values of datasets and attributes.
 
+use std::ops::ControlFlow;
+
 use ndarray::{ArrayD, IxDyn};
 
 use super::convert::Conversion;
@@ -40,6 +42,21 @@ impl Dataset {
         let mut values = Values::zeroed(dtype, &slice.shape()).map_err(|error| self.blame(error))?;
         slice.read_into(values.as_bytes_mut())?;
         Ok(values)
+    }
+
+    /// Reads some of the values into the caller's aligned memory.
+    ///
+    /// `proceed` is asked before each unit of work, on any of the threads, and can cancel the read by breaking.
+    pub fn read_into_bytes(
+        &self,
+        spans: &[Span],
+        dtype: Dtype,
+        out: &mut [u8],
+        proceed: impl Fn() -> ControlFlow<()> + Sync,
+    ) -> Result<()> {
+        let slice = Slice::new(self, spans, Some(dtype))?;
+        buffer::check_output(out, dtype, slice.region.len())?;
+        slice.read_while(out, &proceed)
     }
 
     /// Reads some of the strings, in row-major order.
@@ -234,11 +251,18 @@ impl<'a> Slice<'a> {
         })
     }
 
-    fn read_into(&self, mut out: &mut [u8]) -> Result<()> {
+    fn read_into(&self, out: &mut [u8]) -> Result<()> {
+        self.read_while(out, &|| ControlFlow::Continue(()))
+    }
+
+    fn read_while(&self, mut out: &mut [u8], proceed: &(dyn Fn() -> ControlFlow<()> + Sync)) -> Result<()> {
         let units = self
             .units()
             .filter_map(|unit| Some((out.split_off_mut(..(unit.len() * self.size) as usize)?, unit)));
-        executor::for_each(self.threads(), units, |reader, (out, unit)| self.read(reader, &unit, out))
+        executor::for_each(self.threads(), units, |reader, (out, unit)| {
+            ensure!(proceed().is_continue(), Cancelled, "the read was cancelled");
+            self.read(reader, &unit, out)
+        })
     }
 
     fn read(&self, reader: &mut Reader, unit: &Region, out: &mut [u8]) -> Result<()> {

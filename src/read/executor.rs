@@ -2,7 +2,7 @@
 //!
 //! The pool lives for one call. So there is no global state, and a forked child can read too.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::sync::{Condvar, LazyLock, Mutex, PoisonError};
 
 use crate::error::{Error, Result, error};
@@ -18,31 +18,31 @@ pub fn threads(wanted: usize) -> usize {
 /// Runs `work` on every unit, with one `W` for each thread.
 pub fn for_each<U: Send, W: Default>(
     threads: usize,
-    units: impl Iterator<Item = U> + Send,
+    mut units: impl Iterator<Item = U> + Send,
     work: impl Fn(&mut W, U) -> Result<()> + Sync,
 ) -> Result<()> {
-    run(threads, usize::MAX, units, &|worker, unit, ()| work(worker, unit), |()| Ok(()))
+    run(threads, usize::MAX, &mut units, &|worker, unit, ()| work(worker, unit), &mut |()| Ok(()))
 }
 
 /// Runs `work` on every unit to fill a reused `B`, and passes those to `consume` in the order of the units.
 pub fn in_order<U: Send, W: Default, B: Default + Send>(
     threads: usize,
-    units: impl Iterator<Item = U> + Send,
+    mut units: impl Iterator<Item = U> + Send,
     work: impl Fn(&mut W, U, &mut B) -> Result<()> + Sync,
-    consume: impl FnMut(&mut B) -> Result<()> + Send,
+    mut consume: impl FnMut(&mut B) -> Result<()> + Send,
 ) -> Result<()> {
-    run(threads, threads + threads.min(8), units, &work, consume)
+    run(threads, threads + threads.min(8), &mut units, &work, &mut consume)
 }
 
 /// Computes one value for each unit.
 pub fn map<U: Send, R: Send>(
     threads: usize,
-    units: impl Iterator<Item = U> + Send,
+    mut units: impl Iterator<Item = U> + Send,
     work: impl Fn(U) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
     let mut results = Vec::new();
     let work = |(): &mut (), unit, result: &mut Option<R>| work(unit).map(|value| *result = Some(value));
-    run(threads, usize::MAX, units, &work, |result| {
+    run(threads, usize::MAX, &mut units, &work, &mut |result| {
         results.extend(result.take());
         Ok(())
     })?;
@@ -51,9 +51,9 @@ pub fn map<U: Send, R: Send>(
 
 struct State<I, B, C> {
     units: I,
-    started: usize,
     consumed: usize,
-    finished: BTreeMap<usize, B>,
+    /// One for each unit that is started but not consumed.
+    results: VecDeque<Option<B>>,
     free: Vec<B>,
     /// Absent while a thread is consuming.
     consume: Option<C>,
@@ -73,19 +73,18 @@ impl<I, B, C> State<I, B, C> {
 fn run<U: Send, W: Default, B: Default + Send>(
     threads: usize,
     ahead: usize,
-    mut units: impl Iterator<Item = U> + Send,
+    units: &mut (dyn Iterator<Item = U> + Send),
     work: &(dyn Fn(&mut W, U, &mut B) -> Result<()> + Sync),
-    mut consume: impl FnMut(&mut B) -> Result<()> + Send,
+    consume: &mut (dyn FnMut(&mut B) -> Result<()> + Send),
 ) -> Result<()> {
-    let first: Vec<U> = units.by_ref().take(threads).collect();
+    let first: Vec<U> = units.take(threads).collect();
     let helpers = first.len().saturating_sub(1);
     let units: &mut (dyn Iterator<Item = U> + Send) = &mut first.into_iter().chain(units);
-    let consume: &mut (dyn FnMut(&mut B) -> Result<()> + Send) = &mut consume;
+
     let state = Mutex::new(State {
         units,
-        started: 0,
         consumed: 0,
-        finished: BTreeMap::new(),
+        results: VecDeque::new(),
         free: Vec::new(),
         consume: Some(consume),
         failure: None,
@@ -95,32 +94,36 @@ fn run<U: Send, W: Default, B: Default + Send>(
         let mut worker = W::default();
         let mut guard = lock(&state);
         loop {
-            let is_full = |state: &mut State<_, _, _>| {
-                state.failure.is_none() && state.started - state.consumed >= ahead
-            };
+            let is_full =
+                |state: &mut State<_, _, _>| state.failure.is_none() && state.results.len() >= ahead;
             guard = progress.wait_while(guard, is_full).unwrap_or_else(PoisonError::into_inner);
             let Some(unit) = guard.failure.is_none().then(|| guard.units.next()).flatten() else { return };
-            let (number, mut result) = (guard.started, guard.free.pop().unwrap_or_default());
-            guard.started += 1;
+            let (number, mut result) =
+                (guard.consumed + guard.results.len(), guard.free.pop().unwrap_or_default());
+            guard.results.push_back(None);
             drop(guard);
             let outcome = work(&mut worker, unit, &mut result);
             guard = lock(&state);
+            let at = number - guard.consumed;
             match outcome {
-                Ok(()) => drop(guard.finished.insert(number, result)),
+                Ok(()) => guard.results[at] = Some(result),
                 Err(error) => guard.fail(number, error),
             }
             // Whoever finds the consumer idle feeds it all that is ready; the others carry on decoding.
             let Some(consume) = guard.consume.take() else { continue };
             while let (number, true) = (guard.consumed, guard.failure.is_none())
-                && let Some(mut result) = guard.finished.remove(&number)
+                && let Some(mut result) = guard.results.front_mut().and_then(Option::take)
             {
                 drop(guard);
                 let outcome = consume(&mut result);
                 guard = lock(&state);
                 outcome.unwrap_or_else(|error| guard.fail(number, error));
+                if guard.results.len() >= ahead {
+                    progress.notify_all();
+                }
+                guard.results.pop_front();
                 guard.consumed += 1;
                 guard.free.push(result);
-                progress.notify_all();
             }
             guard.consume = Some(consume);
         }

@@ -85,15 +85,16 @@ pub trait Vector: Copy {
 
 #[inline(always)]
 unsafe fn swap_corners<V: Vector, const DISTANCE: usize>(planes: &mut [V; 8], keep: u8) {
-for i in 0..4 {
-let low = i / DISTANCE * 2 * DISTANCE + i % DISTANCE;
-let (a, b) = (planes[low], planes[low + DISTANCE]);
-// SAFETY: The caller vouches for the instructions.
-unsafe {
-let change = a.shift_right(DISTANCE as u32).xor(b).and(V::splat(keep));
-(planes[low], planes[low + DISTANCE]) = (a.xor(change.shift_left(DISTANCE as u32)), b.xor(change));
-}
-}
+    for i in 0..4 {
+        let low = i / DISTANCE * 2 * DISTANCE + i % DISTANCE;
+        let (a, b) = (planes[low], planes[low + DISTANCE]);
+        // SAFETY: The caller vouches for the instructions.
+        unsafe {
+            let change = a.shift_right(DISTANCE as u32).xor(b).and(V::splat(keep));
+            (planes[low], planes[low + DISTANCE]) =
+                (a.xor(change.shift_left(DISTANCE as u32)), b.xor(change));
+        }
+    }
 }
 
 /// Row `period` holds `i % period` at `i`: the shuffle that repeats a short pattern.

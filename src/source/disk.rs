@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::SystemTime;
 
-use super::{Bytes, Io, Storage, pages};
+use super::{Io, Storage, pages};
 use crate::error::{Result, ensure};
 
 /// What tells one state of a file from another.
@@ -49,7 +49,7 @@ impl Stamp {
     }
 }
 
-pub(super) fn open(path: &Path, io: Io) -> Result<(Bytes, Stamp)> {
+pub(super) fn open(path: &Path) -> Result<(fs::File, Stamp)> {
     // Merely opening a device or a pipe can block or have effects, so look first, and again afterwards.
     Stamp::of(path)?;
     let mut options = fs::OpenOptions::new();
@@ -63,12 +63,15 @@ pub(super) fn open(path: &Path, io: Io) -> Result<(Bytes, Stamp)> {
     }
     let file = options.read(true).open(path)?;
     let stamp = Stamp::of_regular(&file.metadata()?)?;
-    let map = match io {
-        Io::Mmap => Some(pages::map(&file)?),
-        Io::Auto if is_local(&file) => pages::map(&file).ok(),
+    Ok((file, stamp))
+}
+
+pub(super) fn map(file: &fs::File, io: Io) -> io::Result<Option<memmap2::Mmap>> {
+    Ok(match io {
+        Io::Mmap => Some(pages::map(file)?),
+        Io::Auto if is_local(file) => pages::map(file).ok(),
         _ => None,
-    };
-    Ok((map.map_or_else(|| Bytes::Other(Box::new(Positional(file))), Bytes::Mapped), stamp))
+    })
 }
 
 /// On network file systems a page fault is a round trip, and a lost server is a `SIGBUS`.
@@ -96,7 +99,7 @@ fn is_local(_: &fs::File) -> bool {
     true
 }
 
-struct Positional(fs::File);
+pub(super) struct Positional(pub fs::File);
 
 impl Storage for Positional {
     fn size(&self) -> io::Result<u64> {

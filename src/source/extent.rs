@@ -1,15 +1,15 @@
 //! One stretch of a file, such as a chunk, read mostly from front to back.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::{Bytes, View, pages};
+use super::resident::{Lease, lease};
+use super::{Bytes, View};
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure};
 
 /// How much one positional read fetches when less is asked for.
 const READ_AHEAD: usize = 128 << 10;
-/// How much of a map may be touched before it is released again.
-const RESIDENT: usize = 16 << 20;
 
 /// It is pointed at one stretch after another, and keeps its buffer.
 #[derive(Default)]
@@ -20,16 +20,16 @@ pub struct Extent {
     /// For positional reads: the bytes of the extent that `buffer` holds.
     buffered: Range<usize>,
     buffer: Buffer,
-    /// For maps: the bytes of the file around those that were touched.
-    touched: Range<usize>,
+    /// For maps: the bytes of the file that the leases cover.
+    leased: Range<usize>,
+    leases: Vec<Arc<Lease>>,
 }
 
 impl Extent {
     pub fn point(&mut self, view: &View, start: u64, len: u64) -> Result<()> {
         view.check(start, len)?;
-        if !self.view.as_ref().is_some_and(|old| std::sync::Arc::ptr_eq(&old.0, &view.0)) {
-            self.release();
-            self.view = Some(view.clone());
+        if !self.view.as_ref().is_some_and(|old| Arc::ptr_eq(&old.0, &view.0)) {
+            (self.view, self.leased) = (Some(view.clone()), 0..0);
         }
         (self.start, self.len, self.buffered) = (start, len as usize, 0..0);
         Ok(())
@@ -49,10 +49,12 @@ impl Extent {
     pub fn get(&mut self, at: usize, len: usize) -> Result<&[u8]> {
         ensure!(at <= self.len && len <= self.len - at, Damaged, "the chunk ends early");
         let offset = self.start as usize + at;
-        if self.touched.start > offset || offset + len > self.touched.end {
-            self.touch(offset..offset + len);
-        }
         let Some(view) = &self.view else { return Ok(&[]) };
+        if let Bytes::Mapped(map, leases) = &view.0.bytes
+            && (offset < self.leased.start || offset + len > self.leased.end)
+        {
+            self.leased = lease(leases, map, offset..offset + len, &mut self.leases);
+        }
         if let Some(bytes) = view.in_memory() {
             return Ok(&bytes[offset..]);
         }
@@ -72,33 +74,5 @@ impl Extent {
             Some(view) if at + out.len() <= self.len => view.read_into(self.start + at as u64, out),
             _ => self.get(at, out.len()).map(|bytes| out.copy_from_slice(&bytes[..out.len()])),
         }
-    }
-
-    /// Keeps the mapped pages of a long scan from piling up in resident memory.
-    fn touch(&mut self, bytes: Range<usize>) {
-        let bytes = bytes.start..bytes.end + pages::HUGE;
-        let joined = self.touched.start.min(bytes.start)..self.touched.end.max(bytes.end);
-        if self.touched.is_empty() || joined.len() > RESIDENT {
-            self.release();
-            self.touched = bytes;
-        } else {
-            self.touched = joined;
-        }
-    }
-
-    fn release(&mut self) {
-        let touched = std::mem::take(&mut self.touched);
-        if let Some(Bytes::Mapped(map)) = self.view.as_ref().map(|view| &view.0.bytes)
-            && !touched.is_empty()
-            && map.len() > pages::HUGE
-        {
-            pages::release(map, touched);
-        }
-    }
-}
-
-impl Drop for Extent {
-    fn drop(&mut self) {
-        self.release();
     }
 }

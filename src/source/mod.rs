@@ -7,6 +7,7 @@ mod disk;
 mod extent;
 pub mod pages;
 pub mod reach;
+mod resident;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
@@ -90,6 +91,7 @@ pub struct Pool {
     io: Io,
     opener: Option<Opener>,
     recent: Mutex<VecDeque<View>>,
+    leases: Arc<Mutex<resident::Leases>>,
     /// Every path that was tried on disk, with what was there.
     history: Mutex<BTreeMap<PathBuf, Option<Stamp>>>,
 }
@@ -114,7 +116,14 @@ impl Pool {
                 let stamp = Stamp::of_len(storage.size()?);
                 (Bytes::Other(storage), stamp)
             }
-            None => disk::open(path, io)?,
+            None => {
+                let (file, stamp) = disk::open(path)?;
+                let bytes = match disk::map(&file, io)? {
+                    Some(map) => Bytes::Mapped(map.into(), self.leases.clone()),
+                    None => Bytes::Other(Box::new(disk::Positional(file))),
+                };
+                (bytes, stamp)
+            }
         };
         let view = View(Arc::new(Opened { bytes, len: stamp.len }));
         let mut recent = lock(&self.recent);
@@ -208,7 +217,7 @@ impl Source {
 }
 
 enum Bytes {
-    Mapped(memmap2::Mmap),
+    Mapped(Arc<memmap2::Mmap>, Arc<Mutex<resident::Leases>>),
     Other(Box<dyn Storage>),
 }
 
@@ -233,7 +242,7 @@ impl View {
 
     fn storage(&self) -> &dyn Storage {
         match &self.0.bytes {
-            Bytes::Mapped(map) => map,
+            Bytes::Mapped(map, _) => &**map,
             Bytes::Other(storage) => &**storage,
         }
     }
@@ -241,7 +250,7 @@ impl View {
     #[inline]
     fn in_memory(&self) -> Option<&[u8]> {
         match &self.0.bytes {
-            Bytes::Mapped(map) => Some(map),
+            Bytes::Mapped(map, _) => Some(map),
             Bytes::Other(storage) => storage.as_bytes(),
         }
     }

@@ -6,8 +6,8 @@ use std::{fs, io};
 
 use memmap2::Mmap;
 
-/// The size of a huge page, and the most that one page fault maps.
-pub const HUGE: usize = 2 << 20;
+/// The size of a huge page.
+const HUGE: usize = 2 << 20;
 
 pub fn map(file: &fs::File) -> io::Result<Mmap> {
     // SAFETY: Sound while no one else changes the file, which no library can enforce. Each read first
@@ -18,7 +18,7 @@ pub fn map(file: &fs::File) -> io::Result<Mmap> {
 
 /// Takes pages out of the process's resident memory. They stay in the page cache.
 pub fn release(map: &Mmap, bytes: Range<usize>) {
-    let (start, end) = (bytes.start / HUGE * HUGE, bytes.end.next_multiple_of(HUGE).min(map.len()));
+    let (start, end) = (bytes.start.min(map.len()), bytes.end.min(map.len()));
     #[cfg(unix)]
     // SAFETY: The range lies in a shared, read-only file mapping, so a later access sees the same bytes.
     let _ = unsafe {
