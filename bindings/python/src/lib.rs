@@ -1,1 +1,34 @@
-//! The native module.
+//! The native half of the Python package: the library's handles, with the GIL released around every call that
+//! touches a file.
+//!
+//! The Python half, in `python/h5frames`, turns NumPy's and h5py's idioms into these calls, and `_h5frames.pyi`
+//! there gives their types.
+
+mod array;
+mod batches;
+mod dataset;
+mod error;
+mod group;
+mod info;
+mod opening;
+mod request;
+mod selection;
+mod stack;
+mod work;
+
+#[pyo3::pymodule]
+mod _h5frames {
+    #[pymodule_export]
+    use crate::{
+        batches::Batches,
+        dataset::{Attribute, Dataset, Datatype},
+        group::Group,
+        opening::{expand, open_file, open_stack, read_mask},
+        selection::Selection,
+        stack::Stack,
+        work::is_busy,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

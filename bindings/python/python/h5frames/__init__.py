@@ -1,0 +1,40 @@
+"""Reads detector frames from HDF5 files, and decodes only the part that you ask for.
+
+`open` gives a scan's frames as one array-like `FrameStack`, wherever they are stored. `File` reads any HDF5
+file with h5py's idioms.
+
+    scan = h5frames.open("scan_master.h5")
+    frames = scan.read(size=256, center="beam", dtype="float32")
+    x = h5frames.File("scan_master.h5")["entry/sample/x"][:]
+"""
+
+from . import _h5frames
+from ._batches import Batch, Batches
+from ._dataset import Dataset
+from ._errors import DataError, MissingDataError
+from ._file import Datatype, ExternalLink, File, Group, HardLink, SoftLink
+from ._options import Options
+from ._records import Fault, Geometry, Info
+from ._stack import FrameStack, open
+
+__version__: str = _h5frames.VERSION
+
+__all__ = [
+    "Batch",
+    "Batches",
+    "DataError",
+    "Dataset",
+    "Datatype",
+    "ExternalLink",
+    "Fault",
+    "File",
+    "FrameStack",
+    "Geometry",
+    "Group",
+    "HardLink",
+    "Info",
+    "MissingDataError",
+    "Options",
+    "SoftLink",
+    "open",
+]

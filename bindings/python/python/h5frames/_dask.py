@@ -1,0 +1,65 @@
+"""A selection as a Dask array."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+import dask.array
+import dask.base
+import dask.config
+import dask.utils
+import numpy as np
+
+from . import _h5frames
+from ._arguments import Array, whole
+from ._options import Request
+from ._recipe import Opened
+
+
+@dataclass(frozen=True)
+class Reader:
+    """What all the blocks share. It has a key of its own, so that a worker is sent it only once."""
+
+    opened: Opened
+    request: Request
+    token: str
+
+    def __dask_tokenize__(self) -> str:
+        return self.token
+
+
+def read_block(reader: Reader, frames: str) -> Array:
+    return reader.opened.stack.select(replace(reader.request, frames=frames), None).read()
+
+
+def to_dask(
+    opened: Opened, request: Request, selection: _h5frames.Selection, block_size: int | str | None
+) -> dask.array.Array:
+    size = dask.config.get("array.chunk-size") if block_size is None else block_size
+    size = dask.utils.parse_bytes(size) if isinstance(size, str) else whole("block_size", size, 1)
+    blocks = selection.blocks(size) or [(0, "0:0")]
+    # The shard, the skipped frames and the centre are settled here, for all the blocks alike.
+    center, missing = selection.center(), request.missing or opened.recipe.access.missing
+    request = replace(
+        request,
+        frames=":",
+        shard=(0, 1),
+        missing="error" if missing == "skip" else missing,
+        center=None if center is None else "{},{}".format(*center),
+        threads=1 if request.threads is None else request.threads,
+    )
+    recipe = opened.recipe
+    stamps = [] if isinstance(recipe.sources, bytes) else [_stamp(file) for file, _ in recipe.sources]
+    token = dask.base.tokenize(recipe.sources, vars(recipe.access), stamps, vars(request), blocks)
+    name, shared = f"h5frames-{token}", f"h5frames-open-{token}"
+    graph: dict[Any, Any] = {shared: Reader(opened, request, token)}
+    graph |= {(name, i, 0, 0): (read_block, shared, frames) for i, (_, frames) in enumerate(blocks)}
+    _, rows, columns = selection.shape()
+    chunks = tuple(count for count, _ in blocks), (rows,), (columns,)
+    return dask.array.Array(graph, name, chunks, meta=np.empty((0, 0, 0), selection.dtype))
+
+
+def _stamp(file: str) -> tuple[int, int]:
+    """Keeps a cluster from answering with the blocks of a file that has since been rewritten."""
+    status = os.stat(file)
+    return status.st_size, status.st_mtime_ns

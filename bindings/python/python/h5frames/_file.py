@@ -1,0 +1,171 @@
+"""Files and groups, with h5py's read-only idioms."""
+
+import os
+from collections.abc import Callable, ItemsView, Iterable, Iterator, Mapping, ValuesView
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar, cast
+
+import numpy as np
+
+from . import _h5frames
+from ._arguments import Path
+from ._dataset import Dataset
+from ._node import Handles, Node, numpy_dtype
+from ._recipe import Access, Io, Missing, Readable, contents
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class HardLink:
+    """A link that holds its object."""
+
+
+@dataclass(frozen=True)
+class SoftLink:
+    """A link to a path in the same file."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class ExternalLink:
+    """A link to a path in another file."""
+
+    filename: str
+    path: str
+
+
+class Datatype:
+    """A type that is stored under a name."""
+
+    def __init__(self, native: _h5frames.Datatype) -> None:
+        self._native = native
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return numpy_dtype(self._native)
+
+    def __repr__(self) -> str:
+        return f"<h5frames.Datatype {str(self._native)!r}>"
+
+
+class Group(Node[_h5frames.Group], Mapping[str, Any]):
+    """A mapping from names, in sorted order, to `Group`s and `Dataset`s. A key may be a path."""
+
+    def __getitem__(self, path: str) -> Any:
+        try:
+            return self._wrap(self._native.get(path))
+        except FileNotFoundError as error:
+            raise KeyError(str(error)) from error
+
+    def get(self, path: str, default: Any = None, *, getlink: bool = False) -> Any:
+        """The object at a path or, with `getlink`, its `HardLink`, `SoftLink` or `ExternalLink`."""
+        try:
+            return self._link(path) if getlink else self[path]
+        except KeyError:
+            return default
+
+    def __contains__(self, path: object) -> bool:
+        """Whether there is such a link, even one that leads nowhere."""
+        return isinstance(path, str) and self.get(path, getlink=True) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._native.names())
+
+    def __len__(self) -> int:
+        return len(self._native.names())
+
+    def values(self) -> ValuesView[Any]:
+        """As in h5py, a link that leads nowhere gives None."""
+        return {name: self.get(name) for name in self}.values()
+
+    def items(self) -> ItemsView[str, Any]:
+        """As in h5py, a link that leads nowhere gives None."""
+        return {name: self.get(name) for name in self}.items()
+
+    def visit(self, function: Callable[[str], T | None]) -> T | None:
+        """Calls `function(name)` as `visititems` does."""
+        return self.visititems(lambda name, _: function(name))
+
+    def visititems(self, function: Callable[[str, Any], T | None]) -> T | None:
+        """Calls `function(name, object)` for everything beneath, until it returns something but None.
+
+        Soft and external links are left out, and each group is entered once.
+        """
+        prefix = self.name.rstrip("/") + "/"
+        for path, native in self._native.walk():
+            if (result := function(path.removeprefix(prefix), self._wrap(native))) is not None:
+                return result
+        return None
+
+    def __repr__(self) -> str:
+        return f"<h5frames.Group {self.name!r} ({f'{len(self)} members' if self else 'closed'})>"
+
+    def _wrap(self, native: _h5frames.Group | _h5frames.Dataset | _h5frames.Datatype) -> Any:
+        if isinstance(native, _h5frames.Group):
+            return Group(native, self._handles)
+        return Dataset(native, self._handles) if isinstance(native, _h5frames.Dataset) else Datatype(native)
+
+    def _link(self, path: str) -> HardLink | SoftLink | ExternalLink:
+        folder, slash, name = path.rstrip("/").rpartition("/")
+        holder = self[folder + slash]
+        if path and name in ("", ".") and isinstance(holder, Group):
+            return HardLink()
+        link = holder._native.link(name) if isinstance(holder, Group) else None
+        if link is None:
+            raise KeyError(path)
+        file, target = link
+        if target is None:
+            return HardLink()
+        return SoftLink(target) if file is None else ExternalLink(file, target)
+
+
+class File(Group):
+    """An HDF5 file, opened for reading. It is never locked.
+
+    Args:
+        name: A path, or a binary file object, which is read into memory.
+        mode: Only "r".
+        missing: Whether an absent virtual source is an "error", or reads as the "fill" value.
+        allow, threads, io, limit: As for `h5frames.open`.
+    """
+
+    mode = "r"
+
+    def __init__(
+        self,
+        name: Path | Readable,
+        mode: str = "r",
+        *,
+        missing: Missing = "error",
+        allow: Path | Iterable[Path] | None = None,
+        threads: int | None = None,
+        io: Io = "auto",
+        limit: Mapping[str, int] | None = None,
+    ) -> None:
+        if mode != "r":
+            raise ValueError(f"h5frames only reads, so the mode must be 'r', not {mode!r}")
+        source = contents(cast(Readable, name)) if hasattr(name, "read") else os.fsdecode(name)
+        super().__init__(
+            _h5frames.open_file(source, Access.of(missing, allow, threads, io, limit)), Handles()
+        )
+
+    @property
+    def filename(self) -> str:
+        """The name that it was opened by, or that a link led to."""
+        return self._place[0]
+
+    def close(self) -> None:
+        """Releases the file, and every group, dataset and linked file that came from it."""
+        self._handles.is_closed = True
+        self._handles.natives.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<h5frames.File {self.filename!r}{'' if self else ' (closed)'}>"

@@ -1,0 +1,119 @@
+"""Splits a NumPy index into what must be read, and the index that NumPy then applies to that."""
+
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arguments import Array
+
+Indices = NDArray[np.intp]
+
+
+@dataclass
+class Plan:
+    """`array[key]` equals `array[np.ix_(*axes)][rest]`.
+
+    Only the first axis may be a list. Along the others, a list becomes the range that covers it.
+    """
+
+    axes: list[range | Indices]
+    rest: tuple[Any, ...]
+    # Whether `rest` takes the first axis as it comes, whatever its length.
+    keeps_first: bool
+
+
+def plan(key: Any, shape: tuple[int, ...]) -> Plan:
+    items = [_item(item) for item in (key if isinstance(key, tuple) else (key,))]
+    used = sum(map(_axes_used, items))
+    if used > len(shape):
+        raise IndexError(f"too many indices: there are {len(shape)} axes, but {used} were indexed")
+    if sum(item is Ellipsis for item in items) > 1:
+        raise IndexError("an index can only have a single ellipsis ('...')")
+    # A lone list of first indices can be read in its own order, so that NumPy need not copy the result.
+    is_lone = sum(item is None or isinstance(item, np.ndarray) for item in items) == 1
+    axes: list[range | Indices] = []
+    rest: list[Any] = []
+    keeps_first = True
+    for item in items:
+        axis = len(axes)
+        if item is Ellipsis:
+            axes += map(range, shape[axis : axis + len(shape) - used])
+            rest.append(item)
+        elif _axes_used(item) == 0:
+            rest.append(item)
+        elif isinstance(item, slice):
+            axes.append(range(shape[axis])[item])
+            rest.append(slice(None))
+        elif isinstance(item, int):
+            _check_bounds(item, item, axis, shape)
+            axes.append(range(item % shape[axis], item % shape[axis] + 1))
+            rest.append(0)
+            keeps_first &= axis > 0
+        else:
+            for indices in _index_arrays(item, axis, shape):
+                if axes:
+                    cover = covering(indices)
+                    axes.append(cover)
+                    rest.append((indices - cover.start) // cover.step)
+                elif is_lone and item.ndim == 1:
+                    axes.append(indices)
+                    rest.append(slice(None))
+                else:
+                    distinct = np.unique(indices)
+                    axes.append(distinct)
+                    rest.append(np.searchsorted(distinct, indices))
+                    keeps_first = False
+    axes += map(range, shape[len(axes) :])
+    return Plan(axes, tuple(rest), keeps_first)
+
+
+def covering(indices: Indices) -> range:
+    """The shortest range that holds them all."""
+    if not indices.size:
+        return range(0)
+    first = int(indices.min())
+    return range(first, int(indices.max()) + 1, int(np.gcd.reduce(indices - first, axis=None)) or 1)
+
+
+def _item(item: Any) -> Any:
+    if item is None or item is Ellipsis or isinstance(item, slice):
+        return item
+    if isinstance(item, int | np.integer) and not isinstance(item, bool):
+        return int(item)
+    array = np.asarray(item)
+    if array.dtype.kind in "biu":
+        return array
+    if array.size == 0 and not isinstance(item, np.ndarray):
+        return array.astype(np.intp)
+    try:
+        return operator.index(item)
+    except TypeError:
+        raise IndexError(
+            "only integers, slices, an ellipsis, None, and integer or boolean arrays are valid indices"
+        ) from None
+
+
+def _axes_used(item: Any) -> int:
+    if item is None or item is Ellipsis:
+        return 0
+    return item.ndim if isinstance(item, np.ndarray) and item.dtype == bool else 1
+
+
+def _index_arrays(item: Array, axis: int, shape: tuple[int, ...]) -> tuple[Indices, ...]:
+    if item.dtype == bool:
+        if item.shape != (lengths := shape[axis : axis + item.ndim]):
+            raise IndexError(f"a boolean index of the shape {item.shape} does not match {lengths}")
+        return item.nonzero()
+    if item.size:
+        _check_bounds(int(item.min()), int(item.max()), axis, shape)
+    indices = item.astype(np.intp)
+    return (np.where(indices < 0, indices + shape[axis], indices),)
+
+
+def _check_bounds(lowest: int, highest: int, axis: int, shape: tuple[int, ...]) -> None:
+    for index in lowest, highest:
+        if not -shape[axis] <= index < shape[axis]:
+            raise IndexError(f"index {index} is out of bounds for axis {axis} with size {shape[axis]}")

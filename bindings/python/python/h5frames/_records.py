@@ -1,0 +1,63 @@
+"""The records that describe a stack."""
+
+from dataclasses import dataclass
+from typing import Literal, TypedDict
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Where the detector stands. Pairs are (row, column), and what the file does not say is None."""
+
+    beam_center: tuple[float, float] | None
+    distance_m: float | None
+    wavelength_m: float | None
+    pixel_size_m: tuple[float, float] | None
+
+
+class Fault(TypedDict):
+    """The frames from `start` up to `stop`, which cannot be read for one reason."""
+
+    start: int
+    stop: int
+    kind: Literal["missing", "damaged", "unreadable"]
+    file: str | None
+    cause: str
+
+
+class Origin(TypedDict):
+    """The dataset that holds the frames from `start` up to `stop`."""
+
+    file: str
+    dataset: str
+    start: int
+    stop: int
+
+
+class MaskInfo(TypedDict, total=False):
+    """Where the mask is and how many pixels it flags, or why it cannot be read."""
+
+    dataset: str
+    flagged_pixels: int
+    error: str
+
+
+class Info(TypedDict):
+    """What `h5frames info --json` prints."""
+
+    frames: int
+    missing_frames: int
+    frame_shape: tuple[int, int]
+    dtype: str
+    codecs: list[str]
+    stored_bytes: int
+    compression_ratio: float | None
+    channel: str | None
+    channels: list[str] | None
+    beam_center: tuple[float, float] | None
+    distance_m: float | None
+    wavelength_m: float | None
+    pixel_size_m: tuple[float, float] | None
+    mask: MaskInfo | None
+    markers: str
+    sources: list[Origin]
+    missing: list[Fault]

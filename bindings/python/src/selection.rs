@@ -1,0 +1,160 @@
+//! What can be done with a selection of frames.
+
+use std::ffi::OsString;
+
+use h5frames::{Reduction, Result, SparseOptions};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
+use pyo3::prelude::*;
+
+use crate::array;
+use crate::batches::Batches;
+use crate::error::Parsed;
+use crate::info::Fault;
+use crate::work::watched;
+
+type Array<'py> = Bound<'py, PyAny>;
+
+#[pyclass(frozen, module = "h5frames._h5frames")]
+pub struct Selection {
+    pub inner: h5frames::Selection,
+    /// Called with the frames that are done and their total.
+    pub report: Option<Py<PyAny>>,
+}
+
+#[derive(IntoPyObject)]
+struct Columns<'py> {
+    frame: Bound<'py, PyArray1<i64>>,
+    total: Array<'py>,
+    max: Array<'py>,
+    nonzero: Bound<'py, PyArray1<i64>>,
+    invalid: Bound<'py, PyArray1<i64>>,
+    com_row: Bound<'py, PyArray1<f64>>,
+    com_col: Bound<'py, PyArray1<f64>>,
+}
+
+/// Counts and indices are signed in NumPy: `uint64` with `int64` would give floats.
+pub fn signed<'py>(py: Python<'py>, numbers: &[u64]) -> Bound<'py, PyArray1<i64>> {
+    PyArray1::from_iter(py, numbers.iter().map(|&number| number as i64))
+}
+
+impl Selection {
+    /// Even the shape may take a pass over the frames, to find their centre.
+    fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&h5frames::Selection) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        watched(py, &self.inner, self.report.as_ref(), work)
+    }
+}
+
+#[pymethods]
+impl Selection {
+    #[getter]
+    fn dtype(&self) -> &'static str {
+        self.inner.output_dtype().name()
+    }
+
+    fn shape(&self, py: Python<'_>) -> PyResult<(u64, u64, u64)> {
+        self.run(py, h5frames::Selection::shape).map(Into::into)
+    }
+
+    fn center(&self, py: Python<'_>) -> PyResult<Option<(u64, u64)>> {
+        Ok(self.run(py, h5frames::Selection::center)?.map(Into::into))
+    }
+
+    fn frame_numbers<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<i64>>> {
+        Ok(signed(py, &self.run(py, h5frames::Selection::frame_numbers)?))
+    }
+
+    fn blocks(&self, py: Python<'_>, bytes: u64) -> PyResult<Vec<(u64, String)>> {
+        let blocks = self.run(py, |selection| selection.blocks(bytes))?;
+        Ok(blocks.into_iter().map(|(len, frames)| (len, frames.to_string())).collect())
+    }
+
+    fn read<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
+        array::of_values(py, self.run(py, h5frames::Selection::read_values)?)
+    }
+
+    fn read_into(
+        &self,
+        py: Python<'_>,
+        out: &Bound<'_, PyArray1<u8>>,
+        valid: Option<&Bound<'_, PyArray1<u8>>>,
+    ) -> PyResult<()> {
+        let (mut out, mut valid) = (array::borrow(out)?, valid.map(array::borrow).transpose()?);
+        let (out, valid) =
+            (out.as_slice_mut()?, valid.as_mut().map(|valid| valid.as_slice_mut()).transpose()?);
+        self.run(py, |selection| selection.read_into_bytes(out, valid))
+    }
+
+    fn reduce<'py>(&self, py: Python<'py>, op: Parsed<Reduction>) -> PyResult<Array<'py>> {
+        array::of_values(py, self.run(py, |selection| selection.reduce(op.0))?)
+    }
+
+    fn reduce_with_validity<'py>(
+        &self,
+        py: Python<'py>,
+        op: Parsed<Reduction>,
+    ) -> PyResult<(Array<'py>, Bound<'py, PyArray2<bool>>)> {
+        let (image, valid) = self.run(py, |selection| selection.reduce_with_validity(op.0))?;
+        Ok((array::of_values(py, image)?, valid.into_pyarray(py)))
+    }
+
+    fn stats<'py>(&self, py: Python<'py>) -> PyResult<Columns<'py>> {
+        let stats = self.run(py, h5frames::Selection::stats)?;
+        let center = |axis: usize| PyArray1::from_iter(py, stats.center_of_mass.iter().map(|at| at[axis]));
+        Ok(Columns {
+            frame: signed(py, &stats.frame),
+            nonzero: signed(py, &stats.nonzero),
+            invalid: signed(py, &stats.invalid),
+            com_row: center(0),
+            com_col: center(1),
+            total: array::of_values(py, stats.total)?,
+            max: array::of_values(py, stats.max)?,
+        })
+    }
+
+    fn per_frame<'py>(&self, py: Python<'py>, source: OsString) -> PyResult<Array<'py>> {
+        array::of_values(py, self.run(py, |selection| selection.per_frame(source))?)
+    }
+
+    /// Returns the data, the indices and the index pointers, and then the shape.
+    fn sparse<'py>(
+        &self,
+        py: Python<'py>,
+        threshold: f64,
+        by_pixel: bool,
+        memory: Option<usize>,
+    ) -> PyResult<([Array<'py>; 3], (u64, u64))> {
+        let mut options = SparseOptions::default();
+        (options.threshold, options.by_pixel) = (threshold, by_pixel);
+        options.memory = memory.map_or(options.memory, |mebibytes| mebibytes.saturating_mul(1 << 20));
+        let sparse = self.run(py, |selection| selection.sparse(&options))?;
+        let [data, indices, indptr] =
+            [sparse.data, sparse.indices, sparse.indptr].map(|values| array::of_values(py, values));
+        Ok(([data?, indices?, indptr?], sparse.shape.into()))
+    }
+
+    fn preview(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
+        let mut png = Vec::new();
+        self.run(py, |selection| h5frames::export::write_preview(selection, &mut png))?;
+        Ok(png)
+    }
+
+    fn check(&self, py: Python<'_>) -> PyResult<Vec<Fault>> {
+        Ok(self.run(py, h5frames::Selection::check)?.into_iter().map(Fault::from).collect())
+    }
+
+    fn batches(
+        &self,
+        py: Python<'_>,
+        len: usize,
+        seed: Option<u64>,
+        sample: Option<u64>,
+    ) -> PyResult<Batches> {
+        // The passes that come before the first batch, for the centre and the cache, can be interrupted here.
+        self.run(py, |selection| selection.untyped_batches(len).map(drop))?;
+        Batches::new(py, &self.inner, len, seed, sample)
+    }
+}
