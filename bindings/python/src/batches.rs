@@ -61,6 +61,7 @@ impl Batches {
     /// A batch that is interrupted comes again.
     fn next<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Batch<'py>>> {
         let (batch, signals) = supervised(py, &self.cancel, || self.inner.next())?;
+        let signals = signals.and_then(|()| py.check_signals());
         if signals.is_err() && batch.is_some() {
             self.inner.retry();
         }

@@ -1,16 +1,15 @@
 //! Datasets, attributes and their types.
 
 use std::ffi::OsString;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use h5frames::{Dtype, Error, ErrorKind, Span};
+use h5frames::{Dtype, Span};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 
 use crate::array;
 use crate::error::{OrRaise, Parsed};
 use crate::group::Group;
-use crate::work::{detached, supervised};
+use crate::work::{Watch, detached};
 
 /// The start, the step and the count along each axis.
 type Spans = Vec<[u64; 3]>;
@@ -146,16 +145,6 @@ impl Dataset {
         self.0.field(name).map(Self).or_raise(py)
     }
 
-    fn read<'py>(
-        &self,
-        py: Python<'py>,
-        part: Spans,
-        dtype: Option<Parsed<Dtype>>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        array::of_values(py, detached(py, || self.0.read_values(&spans(part), dtype.map(|dtype| dtype.0)))?)
-    }
-
-    /// Unlike `read`, this can be interrupted.
     fn read_into(
         &self,
         py: Python<'_>,
@@ -163,16 +152,9 @@ impl Dataset {
         dtype: Parsed<Dtype>,
         out: &Bound<'_, PyArray1<u8>>,
     ) -> PyResult<()> {
-        let (mut out, cancel) = (array::borrow(out)?, AtomicBool::new(false));
-        let mut out = out.as_slice_mut()?;
-        let (result, signals) = supervised(py, &cancel, || {
-            self.0.stream(&spans(part), dtype.0, |bytes| match cancel.load(Relaxed) {
-                true => Err(Error::new(ErrorKind::Cancelled, "the read was cancelled")),
-                false => Ok(std::io::Write::write_all(&mut out, bytes)?),
-            })
-        })?;
-        signals?;
-        result.or_raise(py)
+        let (mut out, watch) = (array::borrow(out)?, Watch::new());
+        let out = out.as_slice_mut()?;
+        watch.run(py, || self.0.read_into_bytes(&spans(part), dtype.0, out, || watch.poll(|_| Ok(()))))
     }
 
     fn read_strings(&self, py: Python<'_>, part: Spans) -> PyResult<Vec<String>> {

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use h5frames::{Progress, Result, Selection};
+use h5frames::{Result, Selection};
 use pyo3::prelude::*;
 
 use crate::error::OrRaise;
@@ -45,26 +45,28 @@ pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send
     py.detach(work).or_raise(py)
 }
 
-struct Watch {
+/// Lets work that calls back on any of its threads be cancelled by an exception on the calling one.
+pub struct Watch {
     /// Python runs signal handlers on its main thread only, so the pool's threads never take the GIL.
     caller: ThreadId,
     start: Instant,
     /// When to take the GIL next, in milliseconds from the start.
     due: AtomicU64,
-    total: AtomicU64,
-    report: Option<Py<PyAny>>,
     raised: OnceLock<PyErr>,
 }
 
 impl Watch {
-    fn observe(&self, progress: Progress) -> ControlFlow<()> {
-        self.total.store(progress.total, Relaxed);
+    pub fn new() -> Self {
+        let due = AtomicU64::new(INTERVAL.as_millis() as u64);
+        Self { caller: thread::current().id(), start: Instant::now(), due, raised: OnceLock::new() }
+    }
+
+    /// Runs the signal handlers and `also`, if it is time to.
+    pub fn poll(&self, also: impl FnOnce(Python<'_>) -> PyResult<()>) -> ControlFlow<()> {
         if thread::current().id() == self.caller
             && self.start.elapsed().as_millis() as u64 >= self.due.load(Relaxed)
         {
-            let polled =
-                Python::try_attach(|py| py.check_signals().and_then(|()| self.report(py, progress.done)));
-            if let Some(Err(raised)) = polled {
+            if let Some(Err(raised)) = Python::try_attach(|py| py.check_signals().and_then(|()| also(py))) {
                 let _ = self.raised.set(raised);
             }
             self.due.store((self.start.elapsed() + INTERVAL).as_millis() as u64, Relaxed);
@@ -72,8 +74,10 @@ impl Watch {
         if self.raised.get().is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    fn report(&self, py: Python<'_>, done: u64) -> PyResult<()> {
-        self.report.iter().try_for_each(|report| report.call1(py, (done, self.total.load(Relaxed))).map(drop))
+    /// Runs the work that polls this watch.
+    pub fn run<T: Send>(&self, py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+        let result = detached(py, work);
+        self.raised.get().map_or(result, |raised| Err(raised.clone_ref(py)))
     }
 }
 
@@ -84,24 +88,19 @@ pub fn watched<T: Send>(
     report: Option<&Py<PyAny>>,
     work: impl FnOnce(&Selection) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let watch = Arc::new(Watch {
-        caller: thread::current().id(),
-        start: Instant::now(),
-        due: AtomicU64::new(if report.is_some() { 0 } else { INTERVAL.as_millis() as u64 }),
-        total: AtomicU64::new(0),
-        report: report.map(|report| report.clone_ref(py)),
-        raised: OnceLock::new(),
+    let (watch, total) = (Arc::new(Watch::new()), Arc::new(AtomicU64::new(0)));
+    let shared = (watch.clone(), total.clone(), report.map(|report| report.clone_ref(py)));
+    let selection = selection.clone().on_progress(move |progress| {
+        let (watch, total, report) = &shared;
+        total.store(progress.total, Relaxed);
+        let counts = (progress.done, progress.total);
+        watch.poll(|py| report.iter().try_for_each(|report| report.call1(py, counts).map(drop)))
     });
-    let observer = watch.clone();
-    let selection = selection.clone().on_progress(move |progress| observer.observe(progress));
-    let result = detached(py, || work(&selection));
-    if let Some(raised) = watch.raised.get() {
-        return Err(raised.clone_ref(py));
+    let result = watch.run(py, || work(&selection))?;
+    if let (Some(report), total @ 1..) = (report, total.load(Relaxed)) {
+        report.call1(py, (total, total))?;
     }
-    if let (Ok(_), total @ 1..) = (&result, watch.total.load(Relaxed)) {
-        watch.report(py, total)?;
-    }
-    result
+    Ok(result)
 }
 
 /// Runs work that would never call back on this thread on another one, and waits for it.

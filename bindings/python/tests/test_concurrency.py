@@ -76,6 +76,14 @@ def test_ctrl_c_in_a_dataset(endless, tmp_path):
         h5frames.File(tmp_path / "long.h5")["0"][:, -16:]
 
 
+def test_a_progress_function_can_cancel(endless):
+    def report(done, total):
+        raise TimeoutError(0 < done < total == 2**16)
+
+    with pytest.raises(TimeoutError, match="True"):
+        endless[0].sum(progress=report, **endless[1])
+
+
 def test_threads_fill_parts_of_one_array(scan, frames):
     out = np.zeros_like(frames)
     with ThreadPoolExecutor(4) as pool:

@@ -123,6 +123,21 @@ def test_closing(path, frames):
         data[0]
 
 
-def test_a_long_read(files, monkeypatch):
-    monkeypatch.setattr("h5frames._dataset._LONG_BYTES", 8)
-    same(files[0]["packed"][1:, ::2], np.eye(6)[1:, ::2])
+@pytest.mark.parametrize(
+    "source, dest",
+    [
+        (2, 1),
+        (np.s_[1:4], None),
+        (np.s_[3:0:-1], ...),
+        ([4, 1], np.s_[1:]),
+        (np.s_[:2], np.s_[::2]),
+        (np.s_[:2], [2, 0]),
+        (5, None),
+        ((1, 5, 15), (0, 0, 0)),
+    ],
+)
+def test_read_direct(path, frames, source, dest):
+    out, expected = np.zeros((2, 3, 20, 24), "f4")
+    h5frames.File(path)["entry/data/data"].read_direct(out, source, dest)
+    expected[... if dest is None else dest] = frames[source]
+    same(out, expected)

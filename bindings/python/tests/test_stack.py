@@ -257,8 +257,6 @@ def test_progress(scan, capsys):
     scan.read(progress=True)
     bar = capsys.readouterr().err
     assert "12/12 frames" in bar and bar.count("\n") == 1
-    with pytest.raises(ZeroDivisionError):
-        scan.read(progress=lambda done, total: 1 / 0)
 
 
 def test_import_is_light():

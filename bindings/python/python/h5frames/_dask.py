@@ -56,7 +56,8 @@ def to_dask(
     graph |= {(name, i, 0, 0): (read_block, shared, frames) for i, (_, frames) in enumerate(blocks)}
     _, rows, columns = selection.shape()
     chunks = tuple(count for count, _ in blocks), (rows,), (columns,)
-    return dask.array.Array(graph, name, chunks, meta=np.empty((0, 0, 0), selection.dtype))
+    meta = np.empty((0, 0, 0), selection.dtype)
+    return dask.array.Array(graph, name, chunks, meta=meta)  # type: ignore[no-untyped-call]
 
 
 def _stamp(file: str) -> tuple[int, int]:

@@ -12,8 +12,8 @@ from ._arguments import Array, bytes_of, refuse_view
 from ._errors import DataError
 from ._node import Node, numpy_dtype
 
-# Reads of more than this can be interrupted.
-_LONG_BYTES = 2**26
+# The most to read in vain so that a chunk is decoded only once.
+_MOST_BYTES = 2**26
 # Reading this much in vain costs about as much as starting another read.
 _GAP_BYTES = 2**18
 
@@ -97,9 +97,12 @@ class Dataset(Node[_h5frames.Dataset]):
         return View(self, fields=names)
 
     def read_direct(self, dest: Array, source_sel: Any = None, dest_sel: Any = None) -> None:
-        """Does `dest[dest_sel] = self.astype(dest.dtype)[source_sel]`."""
-        values = self.astype(dest.dtype)[... if source_sel is None else source_sel]
-        dest[... if dest_sel is None else dest_sel] = values
+        """Does `dest[dest_sel] = self.astype(dest.dtype)[source_sel]`, with no copy if that is contiguous."""
+        view = self.astype(dest.dtype)
+        source_sel, dest_sel = (... if key is None else key for key in (source_sel, dest_sel))
+        part = dest[dest_sel]
+        if not (np.may_share_memory(part, dest) and view._read_into(source_sel, part)):
+            dest[dest_sel] = view[source_sel]
 
     def __getitem__(self, key: Any) -> Any:
         items = key if isinstance(key, tuple) else (key,)
@@ -170,7 +173,7 @@ class View:
         """How many first indices are cheaper to read together than apart."""
         row = max(values_per_index * self.dtype.itemsize, 1)
         depth = (self._dataset.chunks or (1,))[0]
-        return max(1, _GAP_BYTES // row, min(depth, _LONG_BYTES // row))
+        return max(1, _GAP_BYTES // row, min(depth, _MOST_BYTES // row))
 
     def _gather(self, indices: _indexing.Indices, others: list[range]) -> Array:
         out = np.empty((len(indices), *map(len, others)), self.dtype)
@@ -182,11 +185,31 @@ class View:
         return out
 
     def _block(self, axes: list[range]) -> Array:
-        spans = [
-            (min(a[0], a[-1]), abs(a.step) if len(a) > 1 else 1, len(a)) if a else (0, 1, 0) for a in axes
-        ]
-        block = _read(self._native, spans, self.dtype, self._as_text)
-        return block[(*(slice(None, None, 1 if axis.step > 0 else -1) for axis in axes), ...)]
+        block = _read(self._native, _spans(axes), self.dtype, self._as_text)
+        return np.flip(block, backwards) if (backwards := _backwards(axes)) else block
+
+    def _read_into(self, key: Any, out: Array) -> bool:
+        """Decodes straight into `out`, if that needs no broadcasting or rearranging."""
+        plan = _indexing.plan(key, self.shape)
+        axes = [axis for axis in plan.axes if isinstance(axis, range)]
+        if any(isinstance(item, np.ndarray) for item in (*plan.axes, *plan.rest)) or _backwards(axes):
+            return False
+        shape = np.broadcast_to(0, tuple(map(len, axes)))[plan.rest].shape
+        is_numeric = self._native.datatype.number and out.dtype.kind in "iufc" and out.dtype.isnative
+        if not (is_numeric and out.flags.carray and out.shape == shape):
+            return False
+        self._native.read_into(_spans(axes), out.dtype.name, bytes_of(out))
+        return True
+
+
+def _spans(axes: list[range]) -> list[tuple[int, int, int]]:
+    """The start, step and count of each, in ascending order."""
+    ascending = (axis if axis.step > 0 else axis[::-1] for axis in axes)
+    return [(axis.start if axis else 0, axis.step if len(axis) > 1 else 1, len(axis)) for axis in ascending]
+
+
+def _backwards(axes: list[range]) -> tuple[int, ...]:
+    return tuple(number for number, axis in enumerate(axes) if axis.step < 0)
 
 
 def _dtype_of(native: _h5frames.Dataset) -> np.dtype[Any]:
@@ -209,10 +232,6 @@ def _read(
         for name, values in fields.items():
             out[name] = values
         return out
-    decoded = np.dtype(dtype.name if dtype.kind in "iufc" else datatype.number)
-    if math.prod(shape) * decoded.itemsize <= _LONG_BYTES:
-        out = native.read(spans, decoded.name)
-    else:
-        out = np.empty(shape, decoded)
-        native.read_into(spans, decoded.name, bytes_of(out))
+    out = np.empty(shape, dtype.name if dtype.kind in "iufc" else datatype.number)
+    native.read_into(spans, out.dtype.name, bytes_of(out))
     return out.astype(dtype, copy=False)
