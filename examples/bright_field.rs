@@ -6,7 +6,9 @@ use h5frames::ndarray::Array2;
 use h5frames::{Center, FrameStack};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let [_, source, radius] = &std::env::args().collect::<Vec<_>>()[..] else { return Err("usage: bright_field SOURCE RADIUS".into()) };
+    let [_, source, radius] = &std::env::args().collect::<Vec<_>>()[..] else {
+        return Err("usage: bright_field SOURCE RADIUS".into());
+    };
     let (scan, radius) = (FrameStack::open(source)?, radius.parse::<u64>()?);
     let size = [2 * radius + 1; 2];
     let center = scan.select().window(Center::Auto, size).center()?.ok_or("there is no centre")?;

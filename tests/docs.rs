@@ -10,7 +10,8 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 fn shell(line: &str, folder: &Path) -> Output {
     let binaries = Path::new(env!("CARGO_BIN_EXE_h5frames")).parent().unwrap();
     let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
-    let output = Command::new("sh").args(["-c", line]).env("PATH", path).current_dir(folder).output().unwrap();
+    let output =
+        Command::new("sh").args(["-c", line]).env("PATH", path).current_dir(folder).output().unwrap();
     let message = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() || message.contains("needs Landlock"), "{line}\n{message}");
     output
@@ -22,10 +23,18 @@ fn the_manual_is_true() {
     std::os::unix::fs::symlink(Path::new(ROOT).join("fixtures"), folder.path().join("fixtures")).unwrap();
     let pages = std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let mut count = 0;
-    for page in pages.filter(|page| page.extension().is_some_and(|extension| extension == "md")).chain([Path::new(ROOT).join("README.md")]) {
+    for page in pages
+        .filter(|page| page.extension().is_some_and(|extension| extension == "md"))
+        .chain([Path::new(ROOT).join("README.md")])
+    {
         let text = std::fs::read_to_string(page).unwrap().replace("cargo run --release --", "h5frames");
         for block in text.split("```").skip(1).step_by(2) {
-            for line in block.strip_prefix("sh\n").unwrap_or_default().lines().filter(|line| line.starts_with("h5frames ")) {
+            for line in block
+                .strip_prefix("sh\n")
+                .unwrap_or_default()
+                .lines()
+                .filter(|line| line.starts_with("h5frames "))
+            {
                 shell(line, folder.path());
                 count += 1;
             }
@@ -44,8 +53,11 @@ fn the_manual_is_true() {
 fn every_help_has_an_example_that_runs() {
     let folder = tempfile::tempdir().unwrap();
     shell(&format!("cp '{ROOT}'/fixtures/eiger/* ."), folder.path());
-    for command in ["", "info", "read", "sum", "stats", "sparse", "preview", "check", "ls", "dump", "completions"] {
-        let help = String::from_utf8(shell(&format!("h5frames {command} --help"), folder.path()).stdout).unwrap();
+    for command in
+        ["", "info", "read", "sum", "stats", "sparse", "preview", "check", "ls", "dump", "completions"]
+    {
+        let help =
+            String::from_utf8(shell(&format!("h5frames {command} --help"), folder.path()).stdout).unwrap();
         let example = help.split_once("Example:").unwrap().1.split_whitespace().collect::<Vec<_>>().join(" ");
         assert!(example.starts_with(&format!("h5frames {command}")), "{example}");
         shell(&example, folder.path());

@@ -189,7 +189,12 @@ impl File {
     /// Opens what a name inside this file leads to, if it may lead there.
     fn follow<T>(&self, name: &[u8], referrer: Referrer, open: impl Fn(&Path) -> Result<T>) -> Result<T> {
         let homes = self.0.homes.get_or_init(|| self.0.context.homes(&self.0.source));
-        self.0.context.reach.find(homes, name, referrer, open).map_err(|error| error.in_file(self.path()))
+        self.0.context.reach.find(homes, name, referrer, open).map_err(|error| match error.kind() {
+            kind @ crate::ErrorKind::FileNotFound => {
+                error.amend(kind, &format!("; {} refers to it", self.path().display()))
+            }
+            _ => error.in_file(self.path()),
+        })
     }
 
     fn linked(&self, name: &[u8], referrer: Referrer) -> Result<Self> {

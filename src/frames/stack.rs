@@ -48,10 +48,9 @@ impl OpenOptions {
     /// Each is `FILE` or `FILE::/path`, and either half may be a pattern. A path names a dataset, or a group
     /// to search in; without one, the frames are found.
     pub fn open_stack(&self, sources: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<FrameStack> {
-        FrameStack::of_names(
-            &Context::new(self),
-            &mut sources.into_iter().map(|source| source.as_ref().to_owned()),
-        )
+        let (context, mut names) =
+            (Context::new(self), sources.into_iter().map(|source| source.as_ref().to_owned()));
+        context.pool.opening(|| FrameStack::of_names(&context, &mut names))
     }
 }
 

@@ -93,6 +93,9 @@ impl Tiling {
         let together = if job.group > 1 { job.group } else { deep_band };
         let mut band_rows =
             (BAND_BYTES / together.min(4) / row_bytes).max(if job.orientation.transpose { 32 } else { 1 });
+        // Bands that start on a cache line keep the decoder's stores aligned.
+        let aligned = 64 >> row_bytes.trailing_zeros().min(6);
+        band_rows = if band_rows >= aligned / 2 { band_rows.next_multiple_of(aligned) } else { band_rows };
         let mut phase = 0;
         if is_tiled {
             band_rows = band_rows.next_multiple_of(chunk_rows.div_ceil(job.bin));

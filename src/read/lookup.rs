@@ -13,20 +13,26 @@ const PAGES: usize = 64;
 pub struct Lookup {
     views: Vec<(File, View)>,
     pages: Vec<(Dataset, Page)>,
+    loads: usize,
 }
 
 impl Lookup {
     pub fn view(&mut self, file: &File) -> Result<&View> {
-        let is_wanted = |(known, _): &(File, View)| known.id() == file.id();
-        Ok(&recent(&mut self.views, VIEWS, is_wanted, || Ok((file.clone(), file.view()?)))?.1)
+        view(&mut self.views, file)
     }
 
     fn page(&mut self, dataset: &Dataset, index: &ChunkIndex, key: u64) -> Result<&Page> {
         let is_wanted =
             |(known, page): &(Dataset, Page)| known.id() == dataset.id() && page.keys.contains(&key);
-        // Taking a new view checks once more that the file has not changed.
-        let load =
-            || Ok((dataset.clone(), index.page(&dataset.file().metadata(&dataset.file().view()?), key)?));
+        let load = || {
+            // A long read checks now and then that its files have not changed, by taking new views.
+            self.loads += 1;
+            if self.loads.is_multiple_of(PAGES) {
+                self.views.clear();
+            }
+            let metadata = dataset.file().metadata(view(&mut self.views, dataset.file())?);
+            Ok((dataset.clone(), index.page(&metadata, key)?))
+        };
         Ok(&recent(&mut self.pages, PAGES, is_wanted, load).map_err(|error| dataset.blame(error))?.1)
     }
 
@@ -50,6 +56,10 @@ impl Lookup {
         }
         Ok(key)
     }
+}
+
+fn view<'a>(views: &'a mut Vec<(File, View)>, file: &File) -> Result<&'a View> {
+    Ok(&recent(views, VIEWS, |(known, _)| known.id() == file.id(), || Ok((file.clone(), file.view()?)))?.1)
 }
 
 fn recent<T>(

@@ -3,11 +3,15 @@
 //! It moves whole vectors, so it reads and writes up to [`SLACK`] bytes beyond the data. What it finds
 //! there never reaches the result.
 
-use super::vector::Vector;
+use std::hint::select_unpredictable;
+
+use super::vector::{REPEATS, Vector};
 use super::{Kernel, Level};
 
 /// The spare bytes that the vector kernel needs after its input and its output.
 pub const SLACK: usize = 256;
+/// How much is copied without asking whether it is needed, since a wrong guess at that costs more.
+const STRIDE: usize = 128;
 
 impl Level {
     /// Decodes the block in `input[..stored]`, which must hold exactly `len` bytes, into `out`.
@@ -53,7 +57,7 @@ impl Kernel for Block<'_> {
         let (input, out, plane_len) = (self.input.as_ptr(), self.out.as_mut_ptr(), self.plane_len);
         let (stored, len) = (self.input.len() - SLACK, self.out.len() - SLACK);
         let (mut read, mut written) = (0, 0);
-        // SAFETY: At the top of the loop `read <= stored + 2` and `written <= len + 16`. A sequence reads and
+        // SAFETY: At the top of the loop `read <= stored + 1` and `written <= len + 16`. A sequence reads and
         // writes less than the slack before its first check. Each longer copy follows a check of its end, and
         // overshoots by less than the slack. A match starts inside the output, since `1 <= offset <= written`.
         unsafe {
@@ -62,11 +66,18 @@ impl Kernel for Block<'_> {
                 read += 1;
                 let mut literals = token >> 4;
                 if literals == 15 {
-                    literals += extension::<V>(input, &mut read, stored);
-                    if read + literals > stored || written + literals > len {
-                        return None;
+                    literals += usize::from(*input.add(read));
+                    read += 1;
+                    copy::<V>(input.add(read), out.add(written), STRIDE);
+                    if literals > STRIDE {
+                        if literals == 15 + 255 {
+                            literals += extension::<V>(input, &mut read, stored);
+                        }
+                        if read + literals > stored || written + literals > len {
+                            return None;
+                        }
+                        copy::<V>(input.add(read), out.add(written), literals);
                     }
-                    copy::<V>(input.add(read), out.add(written), literals);
                 } else {
                     out.add(written).cast::<[u8; 16]>().write(input.add(read).cast::<[u8; 16]>().read());
                 }
@@ -87,7 +98,10 @@ impl Kernel for Block<'_> {
                     written += length;
                     continue;
                 }
-                if length == 19 {
+                let is_extended = length == 19;
+                length += select_unpredictable(is_extended, usize::from(*input.add(read)), 0);
+                read += usize::from(is_extended);
+                if length == 19 + 255 {
                     length += extension::<V>(input, &mut read, stored);
                 }
                 if written + length > len {
@@ -113,34 +127,31 @@ impl Kernel for Block<'_> {
     }
 }
 
-/// Sums the bytes that extend a length. If they pass `stored`, it stops within two bytes and the caller fails.
+/// Sums the bytes that follow a 255 in a length. If they pass `stored`, it stops there and the caller fails.
 #[inline(always)]
 unsafe fn extension<V: Vector>(input: *const u8, read: &mut usize, stored: usize) -> usize {
-    // SAFETY: `read` is within the slack on entry, and below `stored` at each load after that.
-    unsafe {
-        let mut byte = usize::from(*input.add(*read));
-        *read += 1;
-        let mut sum = byte;
-        while byte == 255 && *read < stored {
-            let run = V::load(input.add(*read)).equals(V::splat(255)).bits().trailing_ones() as usize;
-            let run = run.min(V::WIDTH - 1).min(stored - *read);
-            byte = usize::from(*input.add(*read + run));
-            (*read, sum) = (*read + run + 1, sum + 255 * run + byte);
-        }
-        sum
+    let (mut sum, mut byte) = (0, 255);
+    while byte == 255 && *read < stored {
+        // SAFETY: `read` is below `stored`, and the slack is longer than a vector.
+        let bytes = unsafe { V::load(input.add(*read)).equals(V::splat(255)).bits() };
+        let run = (bytes.trailing_ones() as usize).min(V::WIDTH - 1).min(stored - *read);
+        // SAFETY: That is at most `stored`.
+        byte = usize::from(unsafe { *input.add(*read + run) });
+        (*read, sum) = (*read + run + 1, sum + 255 * run + byte);
     }
+    sum
 }
 
-/// Copies forwards, a cache line at a time.
+/// Copies forwards, a stride at a time.
 #[inline(always)]
 unsafe fn copy<V: Vector>(from: *const u8, to: *mut u8, len: usize) {
     let mut at = 0;
     loop {
-        for at in (at..at + 64).step_by(V::WIDTH) {
-            // SAFETY: The caller checked `len` bytes on both sides, and the overshoot is less than the slack.
+        for _ in 0..STRIDE / V::WIDTH {
+            // SAFETY: The caller vouches for `len` bytes on both sides, and the overshoot is less than a stride.
             unsafe { V::load(from.add(at)).store(to.add(at)) };
+            at += V::WIDTH;
         }
-        at += 64;
         if at >= len {
             return;
         }
@@ -161,19 +172,27 @@ unsafe fn repeat<V: Vector>(to: *mut u8, offset: usize, length: usize) {
     }
     // SAFETY: The caller checked `to - offset..to + length`, and the overshoot is less than the slack.
     unsafe {
-        let start = V::load_repeating(to.sub(offset), offset.min(V::WIDTH));
-        start.store(to);
-        if length <= V::WIDTH {
+        let (from, period) = (to.sub(offset), offset.min(V::WIDTH));
+        let (first, step) =
+            (V::load_repeating(from, period), usize::from(const { &steps(V::WIDTH) }[period]));
+        first.store(to);
+        // The second vector is the pattern again, or the next of a distant source. A load that is not needed
+        // goes to a table instead, where it waits for no store.
+        let is_distant = (offset > V::WIDTH) & (length > V::WIDTH);
+        let next =
+            V::load(select_unpredictable(is_distant, from.add(V::WIDTH).cast_const(), REPEATS.0[0].as_ptr()));
+        first.xor(first.xor(next).and(V::splat(u8::from(is_distant).wrapping_neg()))).store(to.add(step));
+        let mut at = step + V::WIDTH;
+        if length <= at {
             return;
         }
-        if offset > V::WIDTH {
-            return copy::<V>(to.add(V::WIDTH).sub(offset), to.add(V::WIDTH), length - V::WIDTH);
+        if is_distant {
+            return copy::<V>(from.add(at), to.add(at), length - at);
         }
-        let step = usize::from(const { &steps(V::WIDTH) }[offset]);
-        let mut at = step;
+        at = 2 * step;
         while at < length {
-            for _ in 0..128 / V::WIDTH {
-                start.store(to.add(at));
+            for _ in 0..STRIDE / V::WIDTH {
+                first.store(to.add(at));
                 at += step;
             }
         }

@@ -91,6 +91,7 @@ pub struct Pool {
     io: Io,
     opener: Option<Opener>,
     recent: Mutex<VecDeque<View>>,
+    is_opening: AtomicBool,
     leases: Arc<Mutex<resident::Leases>>,
     /// Every path that was tried on disk, with what was there.
     history: Mutex<BTreeMap<PathBuf, Option<Stamp>>>,
@@ -99,6 +100,14 @@ pub struct Pool {
 impl Pool {
     pub fn new(io: Io, opener: Option<Opener>) -> Self {
         Self { io, opener, ..Self::default() }
+    }
+
+    /// Runs the call that opens the files. They are not checked for changes again and again meanwhile.
+    pub fn opening<T>(&self, open: impl FnOnce() -> T) -> T {
+        self.is_opening.store(true, Relaxed);
+        let opened = open();
+        self.is_opening.store(false, Relaxed);
+        opened
     }
 
     pub fn is_on_disk(&self) -> bool {
@@ -195,6 +204,7 @@ impl Source {
         let is_growing = self.is_growing.load(Relaxed);
         let last = lock(&self.last).upgrade().map(View);
         let (view, stamp) = match last {
+            Some(view) if self.pool.is_opening.load(Relaxed) => return Ok(view),
             Some(view) if self.pool.is_on_disk() => (view, Stamp::of(&self.path).map_err(vanished)?),
             Some(view) => (view.clone(), Stamp::of_len(view.storage().size()?)),
             None => {
