@@ -1,0 +1,96 @@
+//! Checked access to what the caller's pointers lead to.
+//!
+//! Each function refuses a null or misaligned pointer, by the name that it has in the header.
+
+use std::ffi::{CStr, OsStr, c_char};
+
+use h5frames::Result;
+
+use crate::status::refusal;
+
+fn check<T>(pointer: *const T, len: usize, name: &str) -> Result<()> {
+    match () {
+        _ if pointer.is_null() => Err(refusal(format!("`{name}` is null"))),
+        _ if !pointer.is_aligned() => Err(refusal(format!("`{name}` is not aligned"))),
+        _ if std::alloc::Layout::array::<T>(len).is_err() => Err(refusal(format!("`{name}` is too long"))),
+        _ => Ok(()),
+    }
+}
+
+/// # Safety
+/// Unless it is null, the pointer must lead to a `T` that does not change during `'a`.
+pub unsafe fn get<'a, T>(pointer: *const T, name: &str) -> Result<&'a T> {
+    // SAFETY: The caller's promise covers what is not checked.
+    check(pointer, 1, name).map(|()| unsafe { &*pointer })
+}
+
+/// Like [`get`], where null is allowed.
+///
+/// # Safety
+/// As for [`get`].
+pub unsafe fn optional<'a, T>(pointer: *const T, name: &str) -> Result<Option<&'a T>> {
+    // SAFETY: The caller makes the same promise.
+    (!pointer.is_null()).then(|| unsafe { get(pointer, name) }).transpose()
+}
+
+/// # Safety
+/// Unless it is null, the pointer must lead to room for a `T` that nothing else is using.
+pub unsafe fn put<T>(pointer: *mut T, value: T, name: &str) -> Result<()> {
+    // SAFETY: The caller's promise covers what is not checked.
+    check(pointer, 1, name).map(|()| unsafe { pointer.write(value) })
+}
+
+/// The pointer of an empty array may be anything.
+///
+/// # Safety
+/// Unless it is null, the pointer must lead to `len` values that do not change during `'a`.
+pub unsafe fn slice<'a, T>(pointer: *const T, len: usize, name: &str) -> Result<&'a [T]> {
+    if len == 0 {
+        return Ok(&[]);
+    }
+    // SAFETY: The caller's promise covers what is not checked.
+    check(pointer, len, name).map(|()| unsafe { std::slice::from_raw_parts(pointer, len) })
+}
+
+/// The pointer of an empty array may be anything.
+///
+/// # Safety
+/// Unless it is null, the pointer must lead to `len` values that nothing else uses during `'a`.
+pub unsafe fn slice_mut<'a, T: bytemuck::Pod>(
+    pointer: *mut T,
+    len: usize,
+    name: &str,
+) -> Result<&'a mut [T]> {
+    if len == 0 {
+        return Ok(&mut []);
+    }
+    // SAFETY: The caller's promise covers what is not checked, and any bytes make a `T`.
+    check(pointer, len, name).map(|()| unsafe { std::slice::from_raw_parts_mut(pointer, len) })
+}
+
+/// # Safety
+/// Unless it is null, the pointer must lead to a C string that does not change during `'a`.
+pub unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a str> {
+    // SAFETY: The caller makes the same promise.
+    unsafe { string(pointer, name) }?.to_str().map_err(|_| refusal(format!("`{name}` is not UTF-8")))
+}
+
+/// A file's name: any bytes on Unix, and UTF-8 elsewhere.
+///
+/// # Safety
+/// As for [`text`].
+pub unsafe fn path<'a>(pointer: *const c_char, name: &str) -> Result<&'a OsStr> {
+    #[cfg(unix)]
+    // SAFETY: The caller makes the same promise.
+    return Ok(std::os::unix::ffi::OsStrExt::from_bytes(unsafe { string(pointer, name) }?.to_bytes()));
+    #[cfg(not(unix))]
+    // SAFETY: The caller makes the same promise.
+    return Ok(OsStr::new(unsafe { text(pointer, name) }?));
+}
+
+/// # Safety
+/// As for [`text`].
+unsafe fn string<'a>(pointer: *const c_char, name: &str) -> Result<&'a CStr> {
+    // SAFETY: The caller's promise covers what is not checked.
+    check(pointer, 1, name).map(|()| unsafe { CStr::from_ptr(pointer) })
+}

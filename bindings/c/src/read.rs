@@ -1,0 +1,104 @@
+//! Reading a selection into the caller's memory.
+
+use std::ffi::c_void;
+
+use h5frames::{Result, Selection};
+
+use crate::dtype::{self, h5frames_dtype};
+use crate::pointers::{get, optional, put, slice_mut};
+use crate::scan::h5frames_scan;
+use crate::selection::{H5FRAMES_AROUND_MASS, H5FRAMES_AROUND_MIDDLE, h5frames_selection};
+use crate::status::{guard, h5frames_status, refusal};
+
+/// What `h5frames_read` writes for a selection.
+#[repr(C)]
+pub struct h5frames_output {
+    /// As {frames, rows, columns}, in row-major order.
+    pub shape: [u64; 3],
+    pub dtype: h5frames_dtype,
+    /// The size of the buffer.
+    pub bytes: usize,
+}
+
+/// Checks a selection and describes its result, without decoding anything. `selection` may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn h5frames_get_output(
+    scan: *const h5frames_scan,
+    selection: *const h5frames_selection,
+    output: *mut h5frames_output,
+) -> h5frames_status {
+    // SAFETY: The caller vouches for its pointers, and for the one in the selection.
+    guard(|| unsafe {
+        let mut selection = optional(selection, "selection")?.copied();
+        // Where the window lies has no bearing on its shape.
+        if let Some(selection) = selection.as_mut().filter(|own| own.placement == H5FRAMES_AROUND_MASS) {
+            selection.placement = H5FRAMES_AROUND_MIDDLE;
+        }
+        put(output, describe(&select(scan, selection)?)?, "output")
+    })
+}
+
+/// Decodes a selection straight into `out`, which must be aligned for its type. `selection` may be null.
+///
+/// `bytes` must be what `h5frames_get_output` gives. `valid` is null, or gets one byte for each pixel: 1 if
+/// it is valid and 0 if not. The buffers need no initial values, and hold no defined ones after a failure.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn h5frames_read(
+    scan: *const h5frames_scan,
+    selection: *const h5frames_selection,
+    out: *mut c_void,
+    bytes: usize,
+    valid: *mut u8,
+) -> h5frames_status {
+    guard(|| {
+        // SAFETY: The caller vouches for its pointers, and for the one in the selection.
+        let selection = unsafe { select(scan, optional(selection, "selection")?.copied()) }?;
+        let h5frames_output { shape, bytes: needed, .. } = describe(&selection)?;
+        let dtype = selection.output_dtype();
+        if bytes != needed {
+            return Err(refusal(format!("`bytes` is {bytes}, but {shape:?} {dtype} values take {needed}")));
+        }
+        // SAFETY: The caller lends `bytes` bytes, and separately one for each of the pixels that they hold.
+        let (out, mut valid) = unsafe {
+            let valid = (!valid.is_null()).then(|| slice_mut(valid, bytes / dtype.size(), "valid"));
+            (slice_mut(out.cast(), bytes, "out")?, valid.transpose()?)
+        };
+        prefer_huge_pages(out);
+        prefer_huge_pages(valid.as_deref_mut().unwrap_or_default());
+        selection.read_into_bytes(out, valid)
+    })
+}
+
+/// # Safety
+/// `scan` must be null or a handle, and the selection's pointer must be null or lead to its frames.
+unsafe fn select(scan: *const h5frames_scan, selection: Option<h5frames_selection>) -> Result<Selection> {
+    // SAFETY: The caller makes the same promises.
+    unsafe {
+        let stack = &get(scan, "scan")?.stack;
+        selection.map_or_else(|| Ok(stack.select()), |selection| selection.to_rust(stack))
+    }
+}
+
+fn describe(selection: &Selection) -> Result<h5frames_output> {
+    let (shape, dtype) = (selection.shape()?, selection.output_dtype());
+    let bytes = shape.iter().try_fold(dtype.size(), |bytes, &len| bytes.checked_mul(len as usize));
+    let bytes = bytes.ok_or_else(|| refusal(format!("no buffer can hold {shape:?} {dtype} values")))?;
+    Ok(h5frames_output { shape, dtype: dtype::to_code(dtype)?, bytes })
+}
+
+/// The first touches of a new buffer's small pages cost more than decoding does, and C allocators leave it
+/// at that. Only pages that the read fills completely are named, so no more memory becomes resident.
+#[cfg(target_os = "linux")]
+fn prefer_huge_pages(bytes: &mut [u8]) {
+    const HUGE: usize = 2 << 20;
+    let skipped = bytes.as_ptr().addr().wrapping_neg() % HUGE;
+    let len = bytes.len().saturating_sub(skipped) / HUGE * HUGE;
+    if len > 0 {
+        let whole = bytes[skipped..].as_mut_ptr().cast();
+        // SAFETY: The range is borrowed exclusively, and this advice does not change its contents.
+        let _ = unsafe { rustix::mm::madvise(whole, len, rustix::mm::Advice::LinuxHugepage) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages(_: &mut [u8]) {}
