@@ -89,11 +89,16 @@ pub fn slots(holder: &Group, links: Vec<Link>, threads: usize) -> Result<Vec<Slo
         let middle = executor::map(threads, first + 1..last, |at| Ok(open(at).ok()))?;
         files.splice(first + 1..last, middle);
     }
-    // Any file but the last is full.
+    // Any file but the last is full, unless the numbers or the plan show that it was cut short.
+    let least = planned.unwrap_or(0).div_ceil(links.len() as u64);
     let per_file = match (head.low, planned) {
-        _ if first < last || first == 0 => Some(head.len),
+        _ if first < last => {
+            let between = head.low.zip(tail.low).map_or(0, |(head, tail)| tail.saturating_sub(head));
+            Some(head.len.max(between / (last - first) as u64))
+        }
+        _ if first == 0 => Some(head.len.max(least)),
         (Some(low), _) => Some(low.saturating_sub(1) / first as u64),
-        (None, _) if last + 1 < links.len() => Some(head.len),
+        (None, _) if last + 1 < links.len() && head.len >= least => Some(head.len),
         (None, planned) => planned.map(|planned| planned.saturating_sub(head.len) / first as u64),
     };
     let Some(per_file) = per_file else { return open(0).map(|_| Vec::new()) };

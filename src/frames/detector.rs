@@ -215,13 +215,21 @@ impl Detector {
             "monochromator/wavelength",
             "source_1/wavelength",
         ];
+        let parents = [&self.instruments[..], std::slice::from_ref(&self.entry)].concat();
+        let mut wavelength_m = length(&parents, &wavelengths)?;
+        // NeXus leaves the names of these groups free.
+        for (class, name) in [("NXbeam", "beam"), ("NXmonochromator", "monochromator")] {
+            for instrument in &self.instruments {
+                if wavelength_m.is_none() {
+                    wavelength_m =
+                        length(&children(instrument, class, name)?, &["incident_wavelength", "wavelength"])?;
+                }
+            }
+        }
         Ok(Geometry {
             beam_center: row.zip(column).map(Into::into),
             distance_m: length(detector, &["detector_distance", "distance"])?,
-            wavelength_m: length(
-                &[&self.instruments[..], std::slice::from_ref(&self.entry)].concat(),
-                &wavelengths,
-            )?,
+            wavelength_m,
             pixel_size_m: height.zip(width).map(Into::into),
         })
     }

@@ -42,7 +42,13 @@ fn holds_images(dataset: &Dataset) -> bool {
 fn named(holder: &Group, path: &str) -> Result<Option<Found>> {
     let object = holder
         .link(path)?
-        .map_or_else(|| nexus::optional(holder.get(path)), |link| holder.follow(&link).map(Some))?;
+        .map_or_else(|| nexus::optional(holder.get(path)), |link| holder.follow(&link).map(Some))
+        .map_err(|error| match (error.kind(), holder.file().path().display()) {
+            (kind @ crate::ErrorKind::FileNotFound, file) => {
+                error.amend(kind, &format!("; {file}::{} links to it", holder.path_of(path)))
+            }
+            _ => error,
+        })?;
     Ok(match object {
         Some(Object::Dataset(dataset)) if holds_images(&dataset) => {
             Some(Found::Dataset(holder.clone(), dataset))

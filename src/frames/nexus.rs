@@ -77,11 +77,12 @@ pub fn text_at(parent: &Group, path: &str) -> Result<Option<String>> {
 /// How many of a unit of length make a metre.
 pub fn per_metre(units: &str) -> Option<f64> {
     let units = units.to_lowercase().replace("metre", "meter");
+    // The replacement character stands for a micro sign in Latin-1.
     Some(match units.strip_suffix('s').unwrap_or(&units) {
         "m" | "meter" => 1.0,
         "cm" | "centimeter" => 1e2,
         "mm" | "millimeter" => 1e3,
-        "um" | "µm" | "μm" | "micron" | "micrometer" => 1e6,
+        "um" | "µm" | "μm" | "\u{fffd}m" | "micron" | "micrometer" => 1e6,
         "nm" | "nanometer" => 1e9,
         "a" | "å" | "ang" | "angstrom" | "angstroem" | "ångström" => 1e10,
         "pm" | "picometer" => 1e12,
