@@ -15,10 +15,14 @@ use super::list::FrameList;
 use super::orientation::Orientation;
 use super::tiling::Tiling;
 use crate::atomic::AtomicFile;
+use crate::dtype::Dtype;
 use crate::error::{Error, Result, ensure};
 use crate::npy;
 use crate::source::reach::path_from;
 use crate::source::{Extent, Pool, Source, Stamp, View};
+
+/// Takes the next bytes of each array.
+type Consume<'a> = dyn FnMut(&[u8], &[u8]) -> Result<()> + Send + 'a;
 
 /// The open arrays of an entry: the values, and perhaps their validity.
 pub struct Entry {
@@ -71,10 +75,7 @@ impl Job {
     /// The same job, served from its entry in a folder.
     pub fn through_cache(self, folder: &Path) -> Result<Self> {
         let slot = Slot::of(&self, folder)?;
-        let entry = match slot.open(&self) {
-            Ok(entry) => entry,
-            Err(_) => slot.build(&self, folder).and_then(|()| slot.open(&self))?,
-        };
+        let entry = slot.entry(&self, folder, |write| self.stream(write))?;
         let positions: FrameList = std::iter::once((0..self.len()).into()).collect();
         let mut job = self.restarted();
         (job.cached, job.shape, job.orientation) =
@@ -82,6 +83,16 @@ impl Job {
         job.tracks_validity = job.needs.validity;
         job.tiling = Tiling::of(&job);
         Ok(job)
+    }
+
+    /// A centre that is found in this job's frames, as an entry of its own.
+    pub fn cached_center(&self, folder: &Path, find: impl FnOnce() -> Result<[u64; 2]>) -> Result<[u64; 2]> {
+        let (mut slot, mut center) = (Slot::of(self, folder)?, [0; 2]);
+        slot.key.set_extension("center.key");
+        slot.arrays = vec![(slot.key.with_extension("npy"), npy::header(Some(Dtype::U64), &[2]), 16)];
+        let entry = slot.entry(self, folder, |write| write(bytemuck::bytes_of(&find()?), &[]))?;
+        let out = [bytemuck::bytes_of_mut(&mut center), &mut []];
+        entry.read(&mut Default::default(), 0..1, &(0..1), out).map(|()| center)
     }
 }
 
@@ -99,6 +110,12 @@ impl Slot {
             (file, data_file, series.holder.path(), name, series.channel_name(), &part.frames)
                 .hash(&mut hasher);
         }
+        // These decide which files the names inside a file lead to.
+        stack
+            .context
+            .options
+            .permitted_folders(stack.parts[0].series.file.disk_path().unwrap_or(folder))?
+            .hash(&mut hasher);
         job.frames.spans(0..job.frames.len()).for_each(|span| span.hash(&mut hasher));
         request.mask.hash(&mut hasher);
         let options = (
@@ -171,7 +188,17 @@ impl Slot {
         Ok(Entry { arrays, rows: self.shape[0] })
     }
 
-    fn build(&self, job: &Job, folder: &Path) -> Result<()> {
+    /// Opens the entry, after `fill` has written it anew if that is needed.
+    fn entry(
+        &self,
+        job: &Job,
+        folder: &Path,
+        fill: impl FnOnce(&mut Consume) -> Result<()>,
+    ) -> Result<Entry> {
+        self.open(job).or_else(|_| self.build(job, folder, fill).and_then(|()| self.open(job)))
+    }
+
+    fn build(&self, job: &Job, folder: &Path, fill: impl FnOnce(&mut Consume) -> Result<()>) -> Result<()> {
         std::fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder))?;
         let mut files =
             self.arrays.iter().map(|(path, ..)| AtomicFile::create(path)).collect::<Result<Vec<_>>>()?;
@@ -184,7 +211,7 @@ impl Slot {
             Ok(())
         };
         write(&self.arrays.iter().map(|(_, header, _)| &header[..]).collect::<Vec<_>>())?;
-        job.stream(&mut |values, valid| write(&[values, valid]))?;
+        fill(&mut |values, valid| write(&[values, valid]))?;
         let mut key = AtomicFile::create(&self.key)?;
         key.write_all(&self.key(&checksums, job.stack().context.pool.history().into_iter()))?;
         files.into_iter().chain([key]).try_for_each(AtomicFile::commit)

@@ -359,6 +359,21 @@ impl Selection {
         Ok(if count == 1 { frames } else { frames.pick(Some(start(index)..start(index + 1))) })
     }
 
+    fn center_of_mass(&self) -> Result<[u64; 2]> {
+        // The cache keeps the answer, and not the whole frames that it takes.
+        let whole = Self { cache: None, ..self.unprepared().shard(0, 1).sum_frames(1) };
+        let find = || {
+            let mass = whole.stats()?.overall_center()?;
+            let mass =
+                mass.ok_or_else(|| error!(Request, "the frames hold no counts to find a centre in"))?;
+            pixel_in(mass.map(f64::round_ties_even), self.stack.frame_shape(), "centre of mass")
+        };
+        match &self.cache {
+            Some(folder) => whole.dense_job(self.stack.dtype(), false)?.cached_center(folder, find),
+            None => find(),
+        }
+    }
+
     fn settle_area(&self) -> Result<([Side; 2], Option<[u64; 2]>)> {
         let shape @ [rows, columns] = self.stack.frame_shape();
         match self.request.area {
@@ -404,17 +419,7 @@ impl Selection {
                             "beam centre",
                         )?
                     }
-                    Center::Auto => {
-                        let mass = self.unprepared().shard(0, 1).sum_frames(1).stats()?.overall_center()?;
-                        pixel_in(
-                            mass.ok_or_else(|| {
-                                error!(Request, "the frames hold no counts to find a centre in")
-                            })?
-                            .map(f64::round_ties_even),
-                            shape,
-                            "centre of mass",
-                        )?
-                    }
+                    Center::Auto => self.center_of_mass()?,
                 };
                 Ok(([0, 1].map(|axis| Side::about(center[axis], size[axis], shape[axis])), Some(center)))
             }
