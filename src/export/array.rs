@@ -117,6 +117,7 @@ pub fn write_dataset(
         Request,
         "the slice does not have the shape {shape:?}"
     );
+    dataset.touch_raw_files();
     if dataset.datatype().is_string() && (format, dtype) == (Format::Npy, None) {
         let strings = dataset.read_strings(spans)?;
         let width = strings.iter().map(|string| string.chars().count()).max().unwrap_or(0).max(1);

@@ -73,6 +73,8 @@ fn write_page<K: TiffKind>(
 ) -> TiffResult<()> {
     let mut directory = encoder.image_directory()?;
     let offset = directory.write_data(page)?;
+    // The directory must start at an even offset.
+    directory.write_data(&[0u8][..page.len() % 2])?;
     let sample_format: u16 = match dtype.kind() {
         'u' => 1,
         'i' => 2,

@@ -174,6 +174,7 @@ impl FrameStack {
 
     /// Whether a path leads to a file that this stack has opened, so that writing there would destroy data.
     pub fn has_opened(&self, path: impl AsRef<Path>) -> bool {
+        self.0.parts.iter().filter_map(Part::opened).for_each(|dataset| dataset.touch_raw_files());
         self.0.context.has_opened(path.as_ref())
     }
 }

@@ -3,11 +3,20 @@
 use std::ops::Range;
 
 use crate::error::{Result, ensure};
-use crate::file::Dataset;
+use crate::file::{Dataset, Store};
 use crate::format::external::Segment;
 use crate::source::{Extent, Source, View};
 
 type Opened = Result<(Source, View)>;
+
+impl Dataset {
+    /// Makes all its raw files count as opened. Unlike HDF5 files, nothing else shows that they are inputs.
+    pub(crate) fn touch_raw_files(&self) {
+        if let Store::External(segments) = &self.stored.store {
+            segments.iter().for_each(|segment| drop(self.file().raw(&segment.name)));
+        }
+    }
+}
 
 /// The raw file that one worker used last.
 #[derive(Default)]

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use h5frames::{Error, ErrorKind, OpenOptions, Result};
 
@@ -14,6 +15,18 @@ pub struct Access {
     pub outputs: Vec<PathBuf>,
     /// Folders for files that are written and read back.
     pub scratch: Vec<PathBuf>,
+}
+
+static IS_ENTERED: AtomicBool = AtomicBool::new(false);
+
+/// What to add to the message of an error that the sandbox may have caused.
+pub fn hint(error: &Error) -> &'static str {
+    let is_denied =
+        error.io_error().is_some_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied);
+    match is_denied && IS_ENTERED.load(Relaxed) {
+        true => "; with --sandbox, a symbolic link to another folder needs --allow for that folder",
+        false => "",
+    }
 }
 
 fn unavailable(cause: impl std::fmt::Display) -> Error {
@@ -60,7 +73,10 @@ pub fn enter(access: &Access, options: &OpenOptions) -> Result<()> {
         RulesetStatus::NotEnforced => {
             Err(unavailable("the kernel lacks it, has it turned off, or a container forbids it"))
         }
-        _ => Ok(()),
+        _ => {
+            IS_ENTERED.store(true, Relaxed);
+            Ok(())
+        }
     }
 }
 
