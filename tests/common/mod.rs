@@ -1,4 +1,4 @@
-//! What the integration tests share: the fixtures' location and a reader of `.npy` output.
+//! What the integration tests share: the fixtures, copies of them, and a reader of `.npy` output.
 
 // Each test crate uses only part of this module.
 #![allow(dead_code)]
@@ -89,4 +89,29 @@ pub fn crc32(bytes: &[u8]) -> u32 {
     let step = |crc: u32, _| (crc >> 1) ^ (0xedb8_8320 * (crc & 1));
     let table: [u32; 256] = std::array::from_fn(|byte| (0..8).fold(byte as u32, step));
     !bytes.iter().fold(!0, |crc: u32, &byte| table[usize::from(crc as u8 ^ byte)] ^ (crc >> 8))
+}
+
+/// A temporary folder with copies of the files of one fixture folder whose names start with `prefix`.
+pub fn copies(folder: &str, prefix: &str) -> tempfile::TempDir {
+    let copies = tempfile::tempdir().unwrap();
+    for entry in fixtures().join(folder).read_dir().unwrap().map(Result::unwrap) {
+        if entry.path().is_file() && entry.file_name().to_string_lossy().starts_with(prefix) {
+            std::fs::write(copies.path().join(entry.file_name()), std::fs::read(entry.path()).unwrap())
+                .unwrap();
+        }
+    }
+    copies
+}
+
+/// The names in a folder, sorted.
+pub fn names_in(folder: &Path) -> Vec<String> {
+    let names = folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let mut names: Vec<_> = names.collect();
+    names.sort();
+    names
+}
+
+/// Cuts a file short or lengthens it, in place.
+pub fn resize(path: &Path, len: u64) {
+    std::fs::File::options().write(true).open(path).unwrap().set_len(len).unwrap();
 }
