@@ -237,6 +237,8 @@ def test_errors_on_opening(fixtures, path):
         h5frames.open(fixtures / "hostile/text.h5")
     with pytest.raises(h5frames.DataError, match="frame_pixels"):
         h5frames.open(path, limit={"frame_pixels": 10})
+    with pytest.raises(ValueError, match="dataset=PATH"):
+        h5frames.open(fixtures / "facilities/ambiguous.nxs")
     with pytest.raises(ValueError, match="no file"):
         h5frames.open([])
 
