@@ -37,7 +37,11 @@ def by_chunk(scan: Scan) -> Fill:
         raw, at, total = bytearray(), 12, int.from_bytes(chunk[:8])
         while len(raw) < total:
             end, size = at + 4 + int.from_bytes(chunk[at : at + 4]), min(8192, total - len(raw))
-            raw += chunk[at + 4 : end] if end - at - 4 == size else lz4.block.decompress(chunk[at + 4 : end], size)
+            raw += (
+                chunk[at + 4 : end]
+                if end - at - 4 == size
+                else lz4.block.decompress(chunk[at + 4 : end], size)
+            )
             at = end
         return np.frombuffer(raw, scan.stored).reshape(scan.shape)
 
@@ -74,7 +78,7 @@ def read(scan: Scan, master: Path, size: int | None, dtype: str, fill: Fill, for
                 os._exit(0)
             finally:
                 os._exit(1)
-    if any([os.wait()[1] for _ in range(CORES)]):
+    if sum(os.wait()[1] for _ in range(CORES)):
         raise RuntimeError("a forked peer failed")
     return out
 

@@ -110,7 +110,9 @@ class Report:
             lambda: dataset[next(slider), *window],
         )
         picks = np.sort(np.random.default_rng(0).choice(200, 64, replace=False)).tolist()
-        yield self.versus("256² of 64 random 4M frames", lambda: stack[picks, *window], lambda: dataset[picks, *window])
+        yield self.versus(
+            "256² of 64 random 4M frames", lambda: stack[picks, *window], lambda: dataset[picks, *window]
+        )
         master = SIXTEEN_M.made(self.root)
         stack, dataset = h5frames.open(master), h5py.File(master)["entry/data/data_000001"]
         yield self.versus("One whole 16M frame", lambda: stack[3], lambda: dataset[3])
@@ -130,7 +132,12 @@ class Report:
     def storage(self) -> Rows:
         yield ["Storage", "h5frames", "h5py", "Gain"]
         for title, scan, size, io in [
-            ("A million 16² frames, a chunk each", Scan("disk", (16, 16), "u2", 1_000_000, "none"), None, "auto"),
+            (
+                "A million 16² frames, a chunk each",
+                Scan("disk", (16, 16), "u2", 1_000_000, "none"),
+                None,
+                "auto",
+            ),
             ("256², chunks of 50 frames", replace(SMALL, chunks=(50, 514, 514)), 256, "auto"),
             ("256², gzip tiles of 25×65×65", replace(SMALL, codec="gzip", chunks=(25, 65, 65)), 256, "auto"),
             ("256², contiguous", replace(SMALL, codec="none", chunks=(0, 0, 0)), 256, "auto"),
@@ -141,7 +148,9 @@ class Report:
             ("256² of an Eiger 4M, `--io read`", FOUR_M, 256, "read"),
         ]:
             job = (scan, scan.made(self.root), size, scan.stored)
-            yield self.versus(title, partial(ours, *job, io=io), partial(peers.read, *job, peers.by_hyperslab, True))
+            yield self.versus(
+                title, partial(ours, *job, io=io), partial(peers.read, *job, peers.by_hyperslab, True)
+            )
         job = (FOUR_M, FOUR_M.made(self.root), 256, "float32")
 
         def cold(action: Action) -> float:
@@ -152,7 +161,9 @@ class Report:
             return timed(action)
 
         libhdf5 = partial(peers.read, *job, peers.by_hyperslab, True)
-        yield self.versus("256² of an Eiger 4M, cold page cache", partial(cold, partial(ours, *job)), partial(cold, libhdf5))
+        yield self.versus(
+            "256² of an Eiger 4M, cold page cache", partial(cold, partial(ours, *job)), partial(cold, libhdf5)
+        )
 
     def preparation(self) -> Rows:
         yield ["Command, on 256² of 1,000 Eiger 1M frames", "Time", "Plain read", "Cost"]
@@ -171,7 +182,9 @@ class Report:
                 ("read -o OUT.raw", "OUT.npy"),
             ]:
                 verb, *options = (word.replace("OUT", f"{folder}/out") for word in words.split())
-                baseline = partial(command, "read", master, *window, "-o", plain.replace("OUT", f"{folder}/out"))
+                baseline = partial(
+                    command, "read", master, *window, "-o", plain.replace("OUT", f"{folder}/out")
+                )
                 own, base = self.best(partial(command, verb, master, *window, *options), baseline)
                 yield [f"`{words}`", ms(own), ms(base), f"{own / base:.2f}x"]
         own, base = self.best(*(partial(command, verb, master, "-o", "-") for verb in ("preview", "read")))
@@ -180,7 +193,9 @@ class Report:
     def scaling(self) -> Rows:
         yield ["Command-line read", "As it is", "One thread", "AVX2", "Portable"]
         for title, scan, size, dtype in READS:
-            read = partial(command, "read", scan.made(self.root), *windowed(scan, size), "--dtype", dtype, "-o", "-")
+            read = partial(
+                command, "read", scan.made(self.root), *windowed(scan, size), "--dtype", dtype, "-o", "-"
+            )
             levels = [partial(read, simd=level) for level in ("avx2", "portable")]
             yield [title, *map(ms, self.best(read, partial(read, "--threads", 1), *levels))]
 
@@ -191,9 +206,22 @@ class Report:
             row = [f"`{words}`"]
             for master in masters:
                 # A child's peak starts from its parent's, so GNU time stands between them.
-                line = ["/usr/bin/env", "time", "-f", "%M", "target/release/h5frames", *words.split(), str(master)]
-                peak = subprocess.run(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True).stderr
-                row += [ms(self.best(partial(command, *words.split(), master))[0]), str(int(peak.split()[-1]) >> 10)]
+                line = [
+                    "/usr/bin/env",
+                    "time",
+                    "-f",
+                    "%M",
+                    "target/release/h5frames",
+                    *words.split(),
+                    str(master),
+                ]
+                peak = subprocess.run(
+                    line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
+                ).stderr
+                row += [
+                    ms(self.best(partial(command, *words.split(), master))[0]),
+                    str(int(peak.split()[-1]) >> 10),
+                ]
             yield row
 
 

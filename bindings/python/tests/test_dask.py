@@ -1,5 +1,3 @@
-import os
-
 import h5frames
 import h5py
 import numpy as np
@@ -26,19 +24,17 @@ def test_skipping_and_sharding_happen_once(gappy, frames):
     same(lazy.compute(), frames[PRESENT[:5]])
 
 
-def test_names_follow_the_recipe_and_the_files(tmp_path, frames):
-    def lazy(**options):
-        return h5frames.open(tmp_path / "a.h5").to_dask(**options)
-
+def test_a_rewritten_data_file_gives_another_name(tmp_path, frames):
+    with h5py.File(tmp_path / "master.h5", "w") as file:
+        file["entry/data/data"] = h5py.ExternalLink("a.h5", "data")
     names = set()
     for i in range(2):
         with h5py.File(tmp_path / "a.h5", "w") as file:
             file["data"] = frames + i
-        os.utime(tmp_path / "a.h5", (i, i))
-        assert lazy(size=4).name == lazy(size=(4, 4)).name
-        names |= {lazy().name, lazy(size=4).name, lazy(frames=1).name, lazy(mask=frames[0]).name}
-        same(lazy().compute(), frames + i)
-    assert len(names) == 8
+        lazy = h5frames.open(tmp_path / "master.h5").to_dask()
+        names.add(lazy.name)
+        same(lazy.compute(), frames + i)
+    assert len(names) == 2
 
 
 def test_a_cluster_of_processes(fixtures, scan, frames, gappy):

@@ -1,11 +1,10 @@
 """A selection as a Dask array."""
 
-import os
+import uuid
 from dataclasses import dataclass, replace
 from typing import Any
 
 import dask.array
-import dask.base
 import dask.config
 import dask.utils
 import numpy as np
@@ -48,9 +47,8 @@ def to_dask(
         center=None if center is None else "{},{}".format(*center),
         threads=1 if request.threads is None else request.threads,
     )
-    recipe = opened.recipe
-    stamps = [] if isinstance(recipe.sources, bytes) else [_stamp(file) for file, _ in recipe.sources]
-    token = dask.base.tokenize(recipe.sources, vars(recipe.access), stamps, vars(request), blocks)
+    # A name from the recipe would let a cluster answer with the blocks of data files since rewritten.
+    token = uuid.uuid4().hex
     name, shared = f"h5frames-{token}", f"h5frames-open-{token}"
     graph: dict[Any, Any] = {shared: Reader(opened, request, token)}
     graph |= {(name, i, 0, 0): (read_block, shared, frames) for i, (_, frames) in enumerate(blocks)}
@@ -58,9 +56,3 @@ def to_dask(
     chunks = tuple(count for count, _ in blocks), (rows,), (columns,)
     meta = np.empty((0, 0, 0), selection.dtype)
     return dask.array.Array(graph, name, chunks, meta=meta)  # type: ignore[no-untyped-call]
-
-
-def _stamp(file: str) -> tuple[int, int]:
-    """Keeps a cluster from answering with the blocks of a file that has since been rewritten."""
-    status = os.stat(file)
-    return status.st_size, status.st_mtime_ns
