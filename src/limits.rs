@@ -28,9 +28,9 @@ pub struct Limits {
     pub sources: u64,
     /// Depth of groups, types and virtual datasets inside each other. Default: 32.
     pub nesting: u64,
-    /// Soft and external links followed for one path. Default: 32.
+    /// Soft and external links followed for one path; 32 hard links count as one. Default: 32.
     pub link_hops: u64,
-    /// Bytes of metadata read for one object, listing or index. Default: 1 GiB.
+    /// Bytes of metadata read for one path, listing or index. Default: 1 GiB.
     pub metadata_bytes: u64,
     /// Objects, mappings or unwritten chunks visited for one search or piece of a read. Default: 2²².
     pub steps: u64,

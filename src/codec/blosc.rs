@@ -88,6 +88,7 @@ impl Header {
             return self.decode_streams(input, index, out);
         }
         if scratch.len() < out.len() {
+            crate::limits::reserve(scratch, out.len() - scratch.len())?;
             scratch.resize(out.len(), 0);
         }
         let shuffled = &mut scratch[..out.len()];

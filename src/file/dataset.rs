@@ -229,9 +229,14 @@ impl Dataset {
 
     pub(crate) fn visit_chunks(&self, mut visit: impl FnMut(Chunk) -> Result<()>) -> Result<()> {
         let (Some(index), view) = (self.index(), self.file().view()?) else { return Ok(()) };
-        let mut key = 0;
+        let (mut key, mut count) = (0, 0);
         while key != u64::MAX {
             let page = index.page(&self.file().metadata(&view), key).map_err(|error| self.blame(error))?;
+            // An array whose blocks are all the same one would list billions.
+            count += page.from(key).len() as u64;
+            view.check(0, count).map_err(|_| {
+                self.blame(error!(Damaged, "the chunk index lists more chunks than the file has bytes"))
+            })?;
             for (coordinates, entry) in
                 page.from(key).iter().filter_map(|(key, entry)| Some((index.coordinates(*key)?, entry)))
             {

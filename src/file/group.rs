@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::{Attribute, Dataset, File, Place};
 use crate::error::{Result, bail, error};
+use crate::format::Metadata;
 use crate::format::datatype::Datatype;
 use crate::format::group::Links;
 use crate::format::link::Target;
@@ -72,24 +73,33 @@ pub struct Trail {
     /// Unlimited virtual datasets that are waiting for their sources, and the sources opened for them.
     pub depth: Cell<u64>,
     pub nested_opens: Cell<u64>,
+    /// Metadata read for the objects along the path, which share one budget. Virtual sources have their own.
+    pub spent: Cell<u64>,
 }
 
 impl Object {
     pub(super) fn open(place: Place, trail: &Trail) -> Result<Self> {
         place.traverse(|metadata| {
-            let header = ObjectHeader::read(metadata, place.address)?;
-            if header.has(kind::LAYOUT) {
-                return Dataset::open(place.clone(), &header, metadata, trail).map(Self::Dataset);
+            if trail.depth.get() > 0 {
+                return Self::parse(&place, metadata, trail);
             }
-            if let Some(links) = Links::of(&header, metadata)? {
-                return Ok(Self::Group(Group { place: place.clone(), links: links.into() }));
-            }
-            let datatype =
-                header.parse(kind::DATATYPE, |cursor| Datatype::parse(cursor, metadata.limits, 0))?;
-            datatype
-                .map(Self::Datatype)
-                .ok_or_else(|| error!(Damaged, "the object is no group, dataset or type"))
+            let object =
+                metadata.spend(trail.spent.get()).and_then(|()| Self::parse(&place, metadata, trail));
+            trail.spent.set(metadata.spent());
+            object
         })
+    }
+
+    fn parse(place: &Place, metadata: &Metadata, trail: &Trail) -> Result<Self> {
+        let header = ObjectHeader::read(metadata, place.address)?;
+        if header.has(kind::LAYOUT) {
+            return Dataset::open(place.clone(), &header, metadata, trail).map(Self::Dataset);
+        }
+        if let Some(links) = Links::of(&header, metadata)? {
+            return Ok(Self::Group(Group { place: place.clone(), links: links.into() }));
+        }
+        let datatype = header.parse(kind::DATATYPE, |cursor| Datatype::parse(cursor, metadata.limits, 0))?;
+        datatype.map(Self::Datatype).ok_or_else(|| error!(Damaged, "the object is no group, dataset or type"))
     }
 }
 
@@ -170,9 +180,18 @@ impl Group {
     }
 
     pub(super) fn resolve(&self, path: &str, trail: &Trail) -> Result<Object> {
-        let is_elsewhere = path.starts_with('/') && self.place.address != self.file().0.superblock.root;
-        let mut object = Object::Group(if is_elsewhere { self.file().root()? } else { self.clone() });
-        for name in path.split('/').filter(|name| !matches!(*name, "" | ".")) {
+        let root = self.file().0.superblock.root;
+        let mut object = match path.starts_with('/') && self.place.address != root {
+            true => {
+                Object::open(Place { file: self.file().clone(), address: root, path: "/".into() }, trail)?
+            }
+            false => Object::Group(self.clone()),
+        };
+        for (count, name) in (1u64..).zip(path.split('/').filter(|name| !matches!(*name, "" | "."))) {
+            // Hard links can run in a circle too, so a long stretch of them counts as a hop.
+            if count.is_multiple_of(32) {
+                self.hop(path, trail)?;
+            }
             let Object::Group(group) = object else {
                 return Err(error!(
                     ObjectNotFound,
@@ -186,18 +205,20 @@ impl Group {
         Ok(object)
     }
 
-    fn step(&self, link: &Link, trail: &Trail) -> Result<Object> {
+    fn hop(&self, to: &str, trail: &Trail) -> Result<()> {
+        trail.hops.set(trail.hops.get() + 1);
+        within!(
+            self.file().limits(),
+            link_hops,
+            trail.hops.get(),
+            "the links to {to:.200} run in a circle or are too many"
+        );
+        Ok(())
+    }
+
+    pub(super) fn step(&self, link: &Link, trail: &Trail) -> Result<Object> {
         let path = self.path_of(link.name());
-        let hop = |to: &str| -> Result<()> {
-            trail.hops.set(trail.hops.get() + 1);
-            within!(
-                self.file().limits(),
-                link_hops,
-                trail.hops.get(),
-                "the links to {to} run in a circle or are too many"
-            );
-            Ok(())
-        };
+        let hop = |to: &str| self.hop(to, trail);
         let followed = || match &link.0.target {
             &Target::Hard(address) => {
                 Object::open(Place { file: self.file().clone(), address, path: path.clone() }, trail)

@@ -2,10 +2,14 @@
 
 use std::collections::HashMap;
 
+use super::group::Trail;
 use super::{Group, Link, Object};
 use crate::error::Result;
 use crate::format::link::Target;
 use crate::limits::within;
+
+/// How much metadata a walk may read for each byte of the file, on top of the limit for one object.
+const METADATA_PER_BYTE: u64 = 256;
 
 /// One link that [`Group::walk`] met.
 #[derive(Debug)]
@@ -41,17 +45,30 @@ impl Group {
         let limits = self.file().limits();
         let mut seen = HashMap::from([(self.place.id(), self.path().to_owned())]);
         let mut stack = vec![(self.clone(), self.links()?.into_iter())];
-        let mut steps = 0u64;
+        let (mut steps, mut spent) = (0u64, 0u64);
+        let allowance = self.file().view()?.len().saturating_mul(METADATA_PER_BYTE);
         while let Some((group, links)) = stack.last_mut() {
             let Some(link) = links.next() else {
                 stack.pop();
                 continue;
             };
-            let (path, mut object, mut same_as) = (group.path_of(link.name()), group.follow(&link), None);
+            let trail = Trail::default();
+            let (path, mut object, mut same_as) =
+                (group.path_of(link.name()), group.step(&link, &trail), None);
             let parent = group.clone();
             // Long names cost more than one step, since every path beneath them repeats them.
             steps += 1 + path.len() as u64 / 256;
             within!(limits, steps, steps, "{} holds very many objects", self.file().path().display());
+            if !matches!(link.0.target, Target::External { .. }) {
+                spent = spent.saturating_add(trail.spent.get().min(limits.metadata_bytes));
+            }
+            within!(
+                limits,
+                metadata_bytes,
+                spent.saturating_sub(allowance),
+                "the links of {} lead to the same metadata again and again",
+                self.file().path().display()
+            );
             if let (Ok(Object::Group(child)), Target::Hard(_)) = (&object, &link.0.target) {
                 same_as = seen.get(&child.place.id()).cloned();
                 if same_as.is_none() {

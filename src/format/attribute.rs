@@ -57,6 +57,8 @@ fn parse(mut cursor: Cursor, metadata: &Metadata, wanted: Option<&str>) -> Resul
         cursor.padded(space_len.into(), padding)?,
         flags & 2 != 0,
     )?;
+    // Every attribute may share one large type, which is many times larger in memory.
+    metadata.spend(16 * datatype.len() as u64)?;
     let datatype = Datatype::parse(&mut cursor.over(&datatype), metadata.limits, 0)?;
     let dataspace = Dataspace::parse(&mut cursor.over(&dataspace))?;
     let len = product(dataspace.shape.iter().copied().chain([datatype.size as u64]))?;

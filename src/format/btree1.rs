@@ -1,6 +1,6 @@
 //! Version 1 B-trees, which index old-style groups and chunks (specification III.A.1).
 
-use super::Metadata;
+use super::{Entered, Metadata};
 use crate::error::{Result, ensure};
 
 /// Which children to visit.
@@ -22,7 +22,7 @@ pub type Visitor<'a> = dyn FnMut(&[u8], u64) -> Result<()> + 'a;
 
 impl Search<'_> {
     pub fn visit(&self, metadata: &Metadata, root: u64, visitor: &mut Visitor) -> Result<()> {
-        self.descend(metadata, root, None, visitor)
+        self.descend(metadata, root, None, &mut Entered::default(), visitor)
     }
 
     fn descend(
@@ -30,8 +30,10 @@ impl Search<'_> {
         metadata: &Metadata,
         address: u64,
         wanted: Option<u8>,
+        entered: &mut Entered,
         visitor: &mut Visitor,
     ) -> Result<()> {
+        entered.add(address, "B-tree")?;
         let header = metadata.signed("TREE", address, 8)?;
         let (level, count) = (header[5], usize::from(u16::from_le_bytes([header[6], header[7]])));
         let is_sound = header[4] == self.node_type && wanted.map_or(level < 64, |wanted| wanted == level);
@@ -52,7 +54,7 @@ impl Search<'_> {
             let child = metadata.cursor(&node[prefix + i * entry_len + self.key_len..]).address()?;
             match level {
                 0 => visitor(key(i), child)?,
-                _ => self.descend(metadata, child, Some(level - 1), visitor)?,
+                _ => self.descend(metadata, child, Some(level - 1), entered, visitor)?,
             }
         }
         Ok(())

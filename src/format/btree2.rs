@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::Metadata;
 use super::cursor::width_of;
+use super::{Entered, Metadata};
 use crate::error::{Result, ensure};
 
 /// Signature, version, type and checksum.
@@ -50,16 +50,19 @@ impl<'a> BTree2<'a> {
 
     /// Visits, in order, the records that `order` calls equal.
     pub fn visit(&self, order: &Order, visitor: &mut Visitor) -> Result<()> {
-        self.root.map_or(Ok(()), |root| self.descend(root, self.pointer_lens.len() - 1, order, visitor))
+        let Some(root) = self.root else { return Ok(()) };
+        self.descend(root, self.pointer_lens.len() - 1, &mut Entered::default(), order, visitor)
     }
 
     fn descend(
         &self,
         (address, count): (u64, u64),
         level: usize,
+        entered: &mut Entered,
         order: &Order,
         visitor: &mut Visitor,
     ) -> Result<()> {
+        entered.add(address, "B-tree")?;
         let pointer_len = self.pointer_lens[level];
         let len = super::offset(6 + pointer_len as u64, count, (self.record_len + pointer_len) as u64)?;
         let node = self.metadata.sealed(if level == 0 { "BTLF" } else { "BTIN" }, address, len)?;
@@ -73,6 +76,7 @@ impl<'a> BTree2<'a> {
                 self.descend(
                     (pointer.address()?, pointer.uint(self.count_width)?),
                     level - 1,
+                    entered,
                     order,
                     visitor,
                 )?;

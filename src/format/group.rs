@@ -26,7 +26,10 @@ impl Links {
             if let Some(heap) = cursor.skip(if flags & 1 != 0 { 8 } else { 0 })?.maybe_address()? {
                 return Ok(Self::Dense { heap, tree: cursor.address()? });
             }
-            let links = header.all(kind::LINK).map(|body| Link::parse(&mut metadata.cursor(&body?)));
+            let links = header.all(kind::LINK).map(|body| {
+                metadata.spend(LINK_COST)?;
+                Link::parse(&mut metadata.cursor(&body?))
+            });
             links.collect::<Result<_>>().map(Self::Compact)
         };
         header

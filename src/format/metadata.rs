@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::superblock::Superblock;
 use super::{Cursor, Widths, checksum};
@@ -39,6 +41,10 @@ impl<'a> Metadata<'a> {
         Ok(())
     }
 
+    pub fn spent(&self) -> u64 {
+        self.spent.get()
+    }
+
     pub fn read(&self, address: u64, len: u64) -> Result<Cow<'a, [u8]>> {
         // A small block costs more than its bytes.
         self.spend(len.max(512))?;
@@ -60,7 +66,8 @@ impl<'a> Metadata<'a> {
     pub fn sealed(&self, signature: &str, address: u64, len: u64) -> Result<Cow<'a, [u8]>> {
         // A live writer may be half-way through the block.
         for attempt in 0..if self.superblock.is_live { 8 } else { 1 } {
-            if attempt > 0 {
+            // Waiting for every block of a file that is simply damaged would take minutes.
+            if attempt > 0 && self.superblock.bad_blocks.load(Relaxed) < 16 {
                 std::thread::sleep(std::time::Duration::from_micros(100 << attempt));
             }
             let block = self.signed(signature, address, len.saturating_add(4))?;
@@ -69,7 +76,23 @@ impl<'a> Metadata<'a> {
                 return Ok(block);
             }
         }
+        self.superblock.bad_blocks.fetch_add(1, Relaxed);
         bail!(Damaged, "the metadata block at address {address} fails its checksum")
+    }
+}
+
+/// The blocks of one tree or chain that have been entered. None is entered twice in a sound file.
+#[derive(Default)]
+pub struct Entered(BTreeSet<u64>);
+
+impl Entered {
+    pub fn add(&mut self, address: u64, what: &str) -> Result<()> {
+        ensure!(
+            self.0.insert(address),
+            Damaged,
+            "the {what} leads to address {address} twice, or in a circle"
+        );
+        Ok(())
     }
 }
 

@@ -28,6 +28,7 @@ mod shared;
 pub mod superblock;
 
 pub use cursor::{Cursor, Widths, until_nul};
+use metadata::Entered;
 pub use metadata::{Metadata, ReadAt, offset};
 
 /// A length or count without an end.

@@ -1,12 +1,11 @@
 //! Object headers, versions 1 and 2 (specification IV.A.1).
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Cursor, Metadata, shared};
+use super::{Cursor, Entered, Metadata, shared};
 use crate::error::{Result, ensure, error};
 
 /// The message types that are read.
@@ -60,7 +59,7 @@ impl<'a> ObjectHeader<'a> {
         let (kind_width, spare, seal) =
             if is_new { (1, if flags & 4 != 0 { 2 } else { 0 }, 4) } else { (2, 3, 0) };
         let mut header = Self { metadata, blocks: smallvec![first], messages: SmallVec::new() };
-        let mut seen = BTreeSet::new();
+        let mut entered = Entered::default();
         let mut block = 0;
         while let Some(bytes) = header.blocks.get(block) {
             let end = bytes.len() - seal;
@@ -85,11 +84,7 @@ impl<'a> ObjectHeader<'a> {
                 }
             }
             for (address, len) in continuations {
-                ensure!(
-                    seen.insert(address),
-                    Damaged,
-                    "the object header continues in a circle at address {address}"
-                );
+                entered.add(address, "object header")?;
                 let next = match is_new {
                     true => metadata.sealed("OCHK", address, len.saturating_sub(4)),
                     false => metadata.read(address, len),

@@ -1,11 +1,13 @@
 //! The superblock, versions 0 to 3 (specification II.A).
 
+use std::sync::atomic::AtomicU64;
+
 use super::{Cursor, ReadAt, Widths, checksum};
 use crate::error::{Result, bail, ensure};
 
 const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Superblock {
     pub widths: Widths,
     /// Where the signature is. Addresses count from here, whatever the stored base says.
@@ -14,6 +16,8 @@ pub struct Superblock {
     pub extension: Option<u64>,
     /// A single-writer/multiple-reader session has the file open, or died with it open.
     pub is_live: bool,
+    /// How many blocks have failed their checksums for good.
+    pub bad_blocks: AtomicU64,
 }
 
 impl Superblock {
@@ -47,14 +51,21 @@ impl Superblock {
             // Node sizes and flags, four addresses, and the name of the root's symbol table entry.
             let root =
                 cursor.skip(9 + 4 * usize::from(version) + 4 * widths.address + widths.length)?.address()?;
-            return Ok(Self { widths, base, root, extension: None, is_live: false });
+            return Ok(Self { widths, base, root, extension: None, is_live: false, bad_blocks: 0.into() });
         }
         let flags = cursor.u8()?;
         let extension = cursor.skip(widths.address)?.maybe_address()?;
         let root = cursor.skip(widths.address)?.address()?;
         let sealed = cursor.over(bytes).take(16 + 4 * widths.address)?;
         ensure!(checksum::is_sealed(sealed), Damaged, "the superblock fails its checksum");
-        Ok(Self { widths, base, root, extension, is_live: version == 3 && flags & 4 != 0 })
+        Ok(Self {
+            widths,
+            base,
+            root,
+            extension,
+            is_live: version == 3 && flags & 4 != 0,
+            bad_blocks: 0.into(),
+        })
     }
 
     /// The position of an address in the file.

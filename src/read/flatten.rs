@@ -142,6 +142,7 @@ impl Flattener {
             Err(reason) => {
                 let content = Content::Absent(&reason);
                 overlap.carry(&mapping.target, is_only_part, &mut |region| {
+                    self.spend(dataset, 1)?;
                     emit(Segment { dataset, region, content, via: &self.via, layer })
                 })?;
                 return Ok(layer + 1);
@@ -157,7 +158,8 @@ impl Flattener {
         };
         let mut next = layer + 1;
         overlap.carry(parts, is_only_part, &mut |region| {
-            self.spend(dataset, 1)?;
+            // Real files nest a few levels at most, so the price doubles with each and ends deep branching early.
+            self.spend(dataset, 1 << (self.depth - 1).min(12))?;
             ensure!(
                 region.axes.len() == source.shape().len(),
                 Damaged,

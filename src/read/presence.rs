@@ -5,6 +5,7 @@ use super::{Axis, Reader, Region, piece};
 use crate::error::{Error, Result, error};
 use crate::file::{ChunkIndex, Dataset, Store};
 use crate::geometry::{Axes, Span, strides};
+use crate::limits::within;
 
 /// What is known of a list of frames. A frame is missing if any source lacks it, or none has it.
 #[derive(Default)]
@@ -108,6 +109,16 @@ impl Reader {
                         .zip(index.shape())
                         .map(|(ends, len)| ends.end / len - ends.start / len)
                         .collect::<Axes<_>>();
+                    let (file, chunks) = (dataset.file(), more.iter().map(|more| more + 1).product::<u64>());
+                    if chunks > file.limits().steps {
+                        let absent = chunks.saturating_sub(file.view()?.len());
+                        within!(
+                            file.limits(),
+                            steps,
+                            absent,
+                            "a frame has {chunks} chunks, mostly unwritten"
+                        );
+                    }
                     let mut unwritten = None;
                     return piece::cut(&frames, index.shape(), &index.key_strides, &mut |piece| {
                         let state = match is_any_written(

@@ -1,0 +1,205 @@
+//! Asks a file everything that a program can ask. Any answer will do, but a panic will not.
+//!
+//! The fuzz targets share this file.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fastrand::Rng;
+use h5frames::*;
+
+/// The name under which [`options`] serves the file that is being tried.
+pub const INPUT: &str = "input.h5";
+
+/// The most values that one read asks for.
+const MOST_VALUES: u64 = 1 << 12;
+
+const DTYPES: [Dtype; 13] = {
+    use Dtype::*;
+    [U8, I8, U16, I16, U32, I32, U64, I64, F16, F32, F64, Complex64, Complex128]
+};
+
+pub type Files = BTreeMap<PathBuf, Arc<[u8]>>;
+
+/// The HDF5 and raw files beneath a folder.
+pub fn files_in(folder: &Path) -> Files {
+    let mut files = Files::new();
+    for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            files.extend(files_in(&path));
+        } else if ["h5", "nxs", "cxi", "raw"].iter().any(|end| path.extension() == Some(end.as_ref())) {
+            files.insert(path.clone(), std::fs::read(path).unwrap().into());
+        }
+    }
+    files
+}
+
+/// Bytes that have to be copied out, as those of a file that is not mapped.
+pub struct Unmapped(pub Arc<[u8]>);
+
+impl Storage for Unmapped {
+    fn size(&self) -> io::Result<u64> {
+        self.0.size()
+    }
+
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        self.0.read_exact_at(buffer, offset)
+    }
+}
+
+/// One thread and small limits. Names lead to the `others`; those that do not end in `.h5` lead to `input`.
+pub fn options(input: &[u8], others: &'static Files, rng: &mut Rng) -> OpenOptions {
+    let mut limits = Limits::default();
+    (limits.frame_pixels, limits.frames, limits.chunk_bytes) = (1 << 16, 1 << 10, 1 << 18);
+    (limits.fill_bytes, limits.metadata_bytes, limits.steps) = (1 << 14, 1 << 19, 1 << 11);
+    (limits.sources, limits.nesting, limits.link_hops) = (1 << 7, 6, 6);
+    let (input, is_mapped) = (Arc::<[u8]>::from(input), rng.bool());
+    let opener = move |path: &Path| -> io::Result<Box<dyn Storage>> {
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        let other = || others.iter().find(|(known, _)| known.as_os_str().as_encoded_bytes().ends_with(name));
+        let bytes = match (name != INPUT.as_bytes()).then(other) {
+            Some(Some((_, bytes))) => bytes.clone(),
+            Some(None) if name.ends_with(b".h5") => return Err(io::ErrorKind::NotFound.into()),
+            _ => input.clone(),
+        };
+        Ok(if is_mapped { Box::new(bytes) } else { Box::new(Unmapped(bytes)) })
+    };
+    let missing = pick(rng, [Missing::Error, Missing::Skip, Missing::Fill]);
+    OpenOptions::new().threads(1).limits(limits).missing(missing).opener(opener)
+}
+
+fn pick<T: Copy, const N: usize>(rng: &mut Rng, choices: [T; N]) -> T {
+    choices[rng.usize(..N)]
+}
+
+/// Formats an error, and forgets the rest.
+pub fn note<T>(outcome: Result<T>) -> Option<T> {
+    outcome.map_err(|error| error.to_string()).ok()
+}
+
+/// Lists the file, reads its objects, and reads it as a stack.
+pub fn file(options: &OpenOptions, rng: &mut Rng) -> Result<()> {
+    let (root, mut stacks, mut left) = (options.open(INPUT)?.root()?, Vec::new(), 100);
+    attributes(root.attributes(), rng);
+    note(root.walk(|entry| {
+        left -= 1;
+        match note(entry.object) {
+            Some(Object::Group(group)) => attributes(group.attributes(), rng),
+            Some(Object::Dataset(found)) => {
+                stacks.extend((found.shape().len() > 1).then_some(entry.path));
+                note(found.chunks());
+                attributes(found.attributes(), rng);
+                dataset(&found, rng);
+            }
+            _ => {}
+        }
+        if left == 0 { Err(Error::new(ErrorKind::Cancelled, "enough")) } else { Ok(()) }
+    }));
+    let named = || options.clone().dataset(rng.choice(stacks).unwrap_or("/*".into())).open_stack([INPUT]);
+    let stack = note(options.open_stack([INPUT])).map_or_else(named, Ok)?;
+    note(stack.info());
+    stack.scan_shapes();
+    frames(&stack, rng);
+    Ok(())
+}
+
+pub fn attributes(all: Result<Vec<Attribute>>, rng: &mut Rng) {
+    for attribute in note(all).unwrap_or_default().iter().take(32) {
+        match attribute.datatype().is_string() {
+            true => note(attribute.read_strings()).map(drop),
+            false => note(attribute.read_values(dtype(rng))).map(drop),
+        };
+    }
+}
+
+fn dtype(rng: &mut Rng) -> Option<Dtype> {
+    rng.bool().then(|| pick(rng, DTYPES))
+}
+
+/// At most `most` evenly spaced indices below `len`.
+pub fn span(len: u64, most: u64, rng: &mut Rng) -> Span {
+    if len == 0 || rng.bool() {
+        return (0..len.min(most)).into();
+    }
+    let (start, far) = (rng.u64(..len), rng.u64(1..=len));
+    let step = pick(rng, [1, 1, 2, 3, far]);
+    Span { start, step, count: rng.u64(1..=(len - start).div_ceil(step).min(most)) }
+}
+
+/// Reads a slice of a dataset, or of each of its fields.
+pub fn dataset(dataset: &Dataset, rng: &mut Rng) {
+    let mut left = MOST_VALUES;
+    let mut axis = |&len| {
+        let span = span(len, left, rng);
+        left /= span.count.max(1);
+        span
+    };
+    let mut spans: Vec<_> = dataset.shape().iter().rev().map(&mut axis).collect();
+    spans.reverse();
+    if dataset.datatype().is_string() {
+        note(dataset.read_strings(&spans));
+    } else if let Some(values) = note(dataset.read_values(&spans, dtype(rng))) {
+        values.texts().next();
+    }
+    for (name, _) in dataset.datatype().fields().take(8) {
+        self::dataset(&dataset.field(name).unwrap(), rng);
+    }
+}
+
+/// Prepares some frames in some way and sends them to some sink. Returns what came of it.
+pub fn frames(stack: &FrameStack, rng: &mut Rng) -> String {
+    let [rows, columns] = stack.frame_shape();
+    let mut selection = stack.select().frames(span(stack.len(), 8, rng));
+    let center = Center::At([rng.u64(..rows), rng.u64(..columns)]);
+    let center = pick(rng, [center, center, Center::Middle, Center::Beam, Center::Auto]);
+    selection = match rng.u8(..4) {
+        0 => selection.roi(span(rows, 64, rng), span(columns, 64, rng)),
+        1 | 2 => selection.window(center, [6 * rng.u64(1..8), 6 * rng.u64(1..8)]),
+        _ => selection,
+    };
+    for _ in 0..rng.u8(..4) {
+        selection = match rng.u8(..12) {
+            0 => selection.dtype(pick(rng, DTYPES)),
+            1 => selection.bin(rng.u64(2..4)),
+            2 => selection.sum_frames(2),
+            3 => selection.transpose(true),
+            4 => selection.flip_ud(true),
+            5 => selection.flip_lr(true),
+            6 => selection.fftshift(true),
+            7 => selection.sqrt(true),
+            8 => selection.invalid(pick(rng, [Invalid::Zero, Invalid::Nan])),
+            9 => selection.markers(rng.bool()),
+            10 => selection.shard(1, 2),
+            _ => selection.file_mask(false),
+        };
+    }
+    let outcome = match rng.u8(..6) {
+        0 => selection.reduce(pick(rng, [Reduction::Sum, Reduction::Mean, Reduction::Max])).map(digest),
+        1 => selection.stats().map(|stats| format!("{stats:?} {}", digest_of([&stats.total, &stats.max]))),
+        2 => selection.check().map(|faults| format!("{faults:?}")),
+        3 => {
+            let mut options = SparseOptions::default();
+            options.by_pixel = rng.bool();
+            selection.sparse(&options).map(|found| digest_of([&found.indptr, &found.indices, &found.data]))
+        }
+        _ => selection.read_values().map(digest),
+    };
+    outcome.unwrap_or_else(|error| error.to_string())
+}
+
+fn digest(values: Values) -> String {
+    digest_of([&values])
+}
+
+fn digest_of<const N: usize>(all: [&Values; N]) -> String {
+    format!("{:x?}", all.map(|values| hash(values.as_bytes())))
+}
+
+pub fn hash(bytes: &[u8]) -> u64 {
+    let (words, rest) = bytes.as_chunks();
+    let words =
+        words.iter().map(|word| u64::from_le_bytes(*word)).chain(rest.iter().map(|&byte| byte.into()));
+    words.fold(0, |hash, word| (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+}
