@@ -48,6 +48,8 @@ pub mod export;
 mod file;
 mod format;
 mod frames;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod geometry;
 mod limits;
 mod npy;

@@ -1,0 +1,99 @@
+//! Makes the seeds of each target from the fixtures, in `corpus/TARGET`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use h5frames::fuzzing::{self, Encoding};
+use h5frames::{Dataset, Layout, Object, Result};
+use h5frames_fuzz::{self as fuzz, Action, FIXTURES, chunk, excerpt, exercise};
+
+/// Longer inputs are slow, and few of their bytes matter.
+const LONGEST: usize = 40_000;
+
+fn save(target: &str, seed: &[u8]) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus").join(target);
+    if seed.len() <= LONGEST {
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join(format!("seed-{:016x}", exercise::hash(seed))), seed).unwrap();
+    }
+}
+
+fn main() {
+    for (path, file) in FIXTURES.iter() {
+        save("file", file);
+        // The scan's frames are too large, and the other data files are all alike.
+        if !path.to_string_lossy().contains("_data_") {
+            exercise::note(seed_objects(file));
+        }
+    }
+}
+
+fn seed_objects(file: &Arc<[u8]>) -> Result<()> {
+    let excerpt =
+        |target: &str, path: &str, action: Action| save(target, &excerpt::record(file, path, action));
+    let (root, mut left) = (h5frames::File::from_bytes(file.clone())?.root()?, 200);
+    if file.len() < 100_000 {
+        fuzzing::messages_in(file)?.iter().for_each(|message| save("message", message));
+    }
+    excerpt("group", "/", fuzz::links_and_attributes);
+    root.walk(|entry| {
+        match entry.object {
+            Ok(Object::Dataset(dataset))
+                if dataset.shape().len() > 1
+                    || dataset.layout() != Layout::Contiguous
+                    || dataset.path().rfind('/') == Some(0) =>
+            {
+                let target = if dataset.layout() == Layout::Virtual { "virtual" } else { "dataset" };
+                excerpt(target, &entry.path, fuzz::values);
+                if dataset.shape().len() > 1 {
+                    excerpt("window", &entry.path, fuzz::window);
+                    excerpt("levels", &entry.path, fuzz::levels);
+                }
+                if dataset.layout() == Layout::Chunked {
+                    excerpt("chunk_index", &entry.path, fuzz::chunks);
+                    exercise::note(seed_chunk(&dataset));
+                }
+                if dataset.attributes().is_ok_and(|all| !all.is_empty()) {
+                    excerpt("group", &entry.path, fuzz::links_and_attributes);
+                }
+            }
+            Ok(Object::Dataset(_)) => {}
+            _ => excerpt("group", &entry.path, fuzz::links_and_attributes),
+        }
+        left -= 1;
+        if left == 0 { Err(h5frames::Error::new(h5frames::ErrorKind::Cancelled, "enough")) } else { Ok(()) }
+    })
+}
+
+fn seed_chunk(dataset: &Dataset) -> Result<()> {
+    let filters =
+        dataset.filters().iter().map(|filter| (filter.id(), filter.parameters().to_vec())).collect();
+    let element_size = dataset.datatype().size();
+    let total = dataset.chunk_shape().unwrap_or_default().iter().product::<u64>() as usize * element_size;
+    let encoding = Encoding { filters, element_size, total };
+    let Some(first) = dataset.chunks()?.into_iter().find(|chunk| chunk.filter_mask == 0) else {
+        return Ok(());
+    };
+    let stored = dataset.with_chunk(&first, <[u8]>::to_vec)?;
+    let Some(seed) = chunk::write(&encoding, &stored) else { return Ok(()) };
+    save("pipeline", &seed);
+    let target = match encoding.filters.last() {
+        Some((4, _)) => "szip",
+        Some((5, _)) => "nbit",
+        Some((6, _)) => "scale_offset",
+        Some((32000, _)) => "lzf",
+        Some((32001, _)) => "blosc",
+        Some((32004, _)) => "lz4",
+        Some((32008, _)) => "bitshuffle",
+        _ => return Ok(()),
+    };
+    save(target, &seed);
+    // Both filters have a header of 12 bytes, which ends in the block size, and then the first block's length.
+    if let ("lz4" | "bitshuffle", Some((&[.., a, b, _, _, c, d], rest))) =
+        (target, stored.split_first_chunk::<16>())
+    {
+        let len = u16::from_be_bytes([a, b]).min(total as u16).to_le_bytes();
+        save("lz4_block", &[&len, &rest[..rest.len().min(u16::from_be_bytes([c, d]).into())]].concat());
+    }
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! The bodies of the fuzz targets, and the formats of their inputs.
+//!
+//! Every choice that a target makes comes from a hash of its input, so one input always does the same.
+
+pub mod chunk;
+pub mod excerpt;
+#[path = "../../tests/damage/exercise.rs"]
+pub mod exercise;
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use exercise::{Files, INPUT, note, span};
+use fastrand::Rng;
+use h5frames::fuzzing::at_each_level;
+use h5frames::{FrameStack, Object, OpenOptions, Result, Span, Values};
+
+pub static FIXTURES: LazyLock<Files> =
+    LazyLock::new(|| exercise::files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures")));
+
+/// What is done with the object at a path.
+pub type Action = fn(&OpenOptions, &str, &mut Rng) -> Result<()>;
+
+fn rng(input: &[u8]) -> Rng {
+    Rng::with_seed(exercise::hash(input))
+}
+
+pub fn file(input: &[u8]) {
+    let rng = &mut rng(input);
+    note(exercise::file(&exercise::options(input, &FIXTURES, rng), rng));
+}
+
+/// Acts on the object that an [`excerpt`] names.
+pub fn object(input: &[u8], action: Action) {
+    let (rng, (path, file)) = (&mut rng(input), excerpt::parse(input));
+    note(action(&exercise::options(&file, &FIXTURES, rng), &path, rng));
+}
+
+pub fn links_and_attributes(options: &OpenOptions, path: &str, rng: &mut Rng) -> Result<()> {
+    match options.open(INPUT)?.root()?.get(path)? {
+        Object::Dataset(dataset) => exercise::attributes(dataset.attributes(), rng),
+        Object::Group(group) => {
+            exercise::attributes(group.attributes(), rng);
+            if let Some(link) = rng.choice(group.links()?) {
+                group.link(link.name())?;
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+pub fn chunks(options: &OpenOptions, path: &str, rng: &mut Rng) -> Result<()> {
+    let dataset = options.open(INPUT)?.dataset(path)?;
+    let spans: Vec<_> = dataset.shape().iter().map(|&len| span(len, 1, rng)).collect();
+    note(dataset.read_values(&spans, None));
+    dataset.chunks()?.last().map_or(Ok(()), |chunk| dataset.with_chunk(chunk, |_| ()))
+}
+
+pub fn values(options: &OpenOptions, path: &str, rng: &mut Rng) -> Result<()> {
+    options.open(INPUT)?.dataset(path).map(|dataset| exercise::dataset(&dataset, rng))
+}
+
+fn stack(options: &OpenOptions, path: &str) -> Result<FrameStack> {
+    options.clone().dataset(path).open_stack([INPUT])
+}
+
+/// Each vector level gives the same values or the same error.
+pub fn levels(options: &OpenOptions, path: &str, rng: &mut Rng) -> Result<()> {
+    let stack = stack(options, path)?;
+    at_each_level(|_| exercise::frames(&stack, &mut rng.clone()));
+    Ok(())
+}
+
+/// If the whole can be read, then so can a slice or a window, and it is a crop of the whole.
+pub fn window(options: &OpenOptions, path: &str, rng: &mut Rng) -> Result<()> {
+    let dataset = options.open(INPUT)?.dataset(path)?;
+    if dataset.shape().iter().product::<u64>() > 1 << 16 {
+        return Ok(());
+    }
+    let whole = dataset.read_values(&[], None)?;
+    let spans: Vec<_> = dataset.shape().iter().map(|&len| span(len, 32, rng)).collect();
+    assert_crop(&whole, &spans, &dataset.read_values(&spans, None).unwrap());
+
+    let all = stack(options, path)?.select().missing(h5frames::Missing::Fill);
+    let whole = all.read_values()?;
+    let spans = [0, 1, 2].map(|axis| span(whole.shape()[axis] as u64, 32, rng));
+    if spans[0].count > 0 {
+        assert_crop(&whole, &spans, &all.frames(spans[0]).roi(spans[1], spans[2]).read_values().unwrap());
+    }
+    Ok(())
+}
+
+fn assert_crop(whole: &Values, spans: &[Span], part: &Values) {
+    let size = whole.dtype().size();
+    for (position, value) in part.as_bytes().chunks(size).enumerate() {
+        let (mut rest, mut at, mut stride) = (position as u64, 0, size);
+        for (span, len) in spans.iter().zip(whole.shape()).rev() {
+            at += (span.start + rest % span.count * span.step) as usize * stride;
+            (rest, stride) = (rest / span.count, stride * len);
+        }
+        assert_eq!(value, &whole.as_bytes()[at..at + size], "value {position} of {spans:?}");
+    }
+}
