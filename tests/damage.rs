@@ -241,11 +241,12 @@ fn attributes_that_share_a_large_type_count_its_size_in_memory() {
 #[test]
 fn bombs_are_refused() {
     let mut limits = Limits::default();
-    limits.steps /= 4;
-    let options = OpenOptions::new().limits(limits);
+    limits.steps /= 16;
+    let (options, path) =
+        (OpenOptions::new().limits(limits), common::fixtures().join("../tests/damage/bombs.h5"));
+    assert_passes("steps", options.open(&path).unwrap().root().unwrap().walk(|_| Ok(())));
     for name in ["doubled_frames", "doubled_pixels", "unlimited", "dotted", "tiny_chunks"] {
-        let stack =
-            options.open_stack([format!("{}/tests/damage/bombs.h5::{name}", env!("CARGO_MANIFEST_DIR"))]);
+        let stack = options.clone().dataset(name).open_stack([&path]);
         assert_passes("steps", stack.and_then(|stack| stack.select().frames(0..1).stats().and(stack.info())));
     }
 }
@@ -299,4 +300,14 @@ fn a_damaged_file_that_a_writer_left_open_is_not_waited_for_at_every_link() {
     });
     // Waiting at each link takes 50 s.
     assert!(walked.is_ok() && start.elapsed().as_secs() < 20);
+}
+
+/// A fixture whose shape and chunk index were damaged.
+#[test]
+fn a_check_does_not_fail_once_for_each_of_millions_of_frames() {
+    let file = File::from_bytes(include_bytes!("damage/long_scan_with_bad_index.h5")).unwrap();
+    let start = std::time::Instant::now();
+    let faults = h5frames::FrameStack::from_file(&file).unwrap().select().check().unwrap();
+    assert_eq!(faults.last().unwrap().frames.end, 8_060_930);
+    assert!(start.elapsed().as_secs() < 10);
 }

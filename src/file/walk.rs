@@ -56,8 +56,9 @@ impl Group {
             let (path, mut object, mut same_as) =
                 (group.path_of(link.name()), group.step(&link, &trail), None);
             let parent = group.clone();
-            // Long names cost more than one step, since every path beneath them repeats them.
-            steps += 1 + path.len() as u64 / 256;
+            // Long names cost more than one step, since every path beneath them repeats them. So do the
+            // sources that nested virtual datasets open.
+            steps += 1 + path.len() as u64 / 256 + 64 * trail.nested_opens.get();
             within!(limits, steps, steps, "{} holds very many objects", self.file().path().display());
             if !matches!(link.0.target, Target::External { .. }) {
                 spent = spent.saturating_add(trail.spent.get().min(limits.metadata_bytes));

@@ -263,7 +263,19 @@ fn check(
             .spans(positions.clone())
             .all(|(_, span)| part.frames.contains(&span.start) && part.frames.contains(&span.last()))
     };
+    // One damaged block of a chunk index may stand before millions of frames, so three speak for a long run.
+    let fails_throughout = |reader: &mut FrameReader, error: &Error| {
+        let is_indexed = part.opened().is_some_and(|dataset| dataset.index().is_some());
+        let is_run =
+            || job.frames.spans(positions.clone()).all(|(_, span)| (span.step, span.count) == (1, len));
+        let fails = |at: u64| {
+            reader.survey(stack, &job.frames, at..at + 1).is_err_and(|own| own.reason() == error.reason())
+        };
+        (len > 16 && error.kind() != ErrorKind::Limit && is_indexed && is_run() && is_in_part())
+            && [positions.start, positions.start + len / 2, positions.end - 1].into_iter().all(fails)
+    };
     let outcome = match reader.survey(stack, &job.frames, positions.clone()) {
+        Err(error) if fails_throughout(reader, &error) => return report(error),
         Err(error) if part.opened().is_none() && is_in_part() => return report(error),
         Err(error) => Err(Some(error)),
         Ok(()) => match reader.presence.missing().next() {

@@ -10,7 +10,9 @@ UNLIMITED: int = h5py.h5s.UNLIMITED
 Hyperslab = tuple[tuple[int, ...], ...]
 
 
-def virtual(file: Any, path: str, shape: tuple[int, ...], maps: list[tuple[Hyperslab, str, Hyperslab]]) -> None:
+def virtual(
+    file: Any, path: str, shape: tuple[int, ...], maps: list[tuple[Hyperslab, str, Hyperslab]]
+) -> None:
     def space(hyperslab: Hyperslab) -> Any:
         result = h5py.h5s.create_simple(shape, (UNLIMITED,) * len(shape))
         if hyperslab:
@@ -57,7 +59,9 @@ def main() -> None:
         unlimited(file, "unlimited")
         dots = ((0, 0, 0), (1, 4096, 4096), (1, 4, 4), (1, 2, 2))
         virtual(file, "dotted", (1, 1 << 14, 1 << 14), [(dots, "/absent", dots)])
-        file.create_dataset("tiny_chunks", (1, 1 << 14, 1 << 14), "u1", chunks=(1, 1, 1), maxshape=(None,) * 3)
+        file.create_dataset(
+            "tiny_chunks", (1, 1 << 14, 1 << 14), "u1", chunks=(1, 1, 1), maxshape=(None,) * 3
+        )
         file["tiny_chunks"][0, 0, 0] = 1
 
 
