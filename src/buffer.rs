@@ -88,8 +88,8 @@ pub(crate) fn array<T: Element, D: ndarray::Dimension>(shape: D) -> Result<ndarr
     Ok(ndarray::Array::from_shape_vec(shape, values).expect("the length is the shape's product"))
 }
 
-/// Checks that the caller's memory suits `count` values.
-pub(crate) fn check_output(out: &[u8], dtype: Dtype, count: u64) -> Result<()> {
+/// Checks that the caller's memory suits `count` values, and asks for huge pages in case it is new.
+pub(crate) fn prepare_output(out: &mut [u8], dtype: Dtype, count: u64) -> Result<()> {
     let bytes = product([count, dtype.size() as u64])?;
     ensure!(
         out.len() as u64 == bytes,
@@ -103,6 +103,7 @@ pub(crate) fn check_output(out: &[u8], dtype: Dtype, count: u64) -> Result<()> {
         Request,
         "the output is not aligned for {dtype}"
     );
+    pages::prefer_huge(out);
     Ok(())
 }
 

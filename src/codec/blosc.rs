@@ -10,7 +10,7 @@
 //! A stream whose stored length is its decoded length is raw. Each block is shuffled on its own. With the
 //! flag [`VERBATIM`], the plain data follows the header directly.
 
-use super::{blosclz, deflate, lz4, zstd};
+use super::{blosclz, deflate, zstd};
 use crate::error::{Result, bail, ensure, error};
 use crate::simd;
 
@@ -85,14 +85,14 @@ impl Header {
         // Blosc leaves a whole block as it is unless its elements come in eights.
         let by_bit = self.flags & BIT_SHUFFLE != 0 && elements > 0 && elements.is_multiple_of(8);
         if !by_byte && !by_bit {
-            return self.decode_streams(input, index, out);
+            return self.decode_streams(input, index, out, out.len());
         }
-        if scratch.len() < out.len() {
-            crate::limits::reserve(scratch, out.len() - scratch.len())?;
-            scratch.resize(out.len(), 0);
+        if scratch.len() < out.len() + simd::SLACK {
+            crate::limits::reserve(scratch, out.len() + simd::SLACK - scratch.len())?;
+            scratch.resize(out.len() + simd::SLACK, 0);
         }
-        let shuffled = &mut scratch[..out.len()];
-        self.decode_streams(input, index, shuffled)?;
+        self.decode_streams(input, index, scratch, out.len())?;
+        let shuffled = &scratch[..out.len()];
         if by_byte {
             simd::unshuffle(shuffled, size, out);
         } else {
@@ -103,28 +103,34 @@ impl Header {
         Ok(())
     }
 
-    fn decode_streams(&self, input: &[u8], index: usize, out: &mut [u8]) -> Result<()> {
-        let streams = if out.len() == self.block { self.streams } else { 1 };
-        ensure!(out.len().is_multiple_of(streams), Damaged, "a split Blosc block holds part of an element");
-        let mut at = word(input, HEADER_LEN + 4 * index)?;
-        for part in out.chunks_exact_mut(out.len() / streams) {
+    /// Fills `out[..total]`. The rest of `out` is scratch.
+    fn decode_streams(&self, input: &[u8], index: usize, out: &mut [u8], total: usize) -> Result<()> {
+        let streams = if total == self.block { self.streams } else { 1 };
+        ensure!(total.is_multiple_of(streams), Damaged, "a split Blosc block holds part of an element");
+        let (mut at, part) = (word(input, HEADER_LEN + 4 * index)?, total / streams);
+        for start in (0..total).step_by(part) {
             let len = word(input, at)?;
             // No codec expands this much. Blocks may share a stream, so a long one could cost quadratic time.
-            ensure!(len / 2 <= part.len() + 32, Damaged, "a Blosc stream is far longer than its contents");
-            self.decode_stream(bytes(input, at + 4, len)?, part)?;
+            ensure!(len / 2 <= part + 32, Damaged, "a Blosc stream is far longer than its contents");
+            let stream = bytes(input, at + 4, len)?;
+            if len == part {
+                out[start..][..part].copy_from_slice(stream);
+            } else if self.flags >> 5 == 1 {
+                let decoded =
+                    simd::Level::current().lz4(&input[at + 4..], len, &mut out[start..], part, part);
+                ensure!(decoded.is_some(), Damaged, "an LZ4 stream of Blosc block {index} is damaged");
+            } else {
+                self.decode_stream(stream, &mut out[start..][..part])?;
+            }
             at += 4 + len;
         }
         Ok(())
     }
 
     fn decode_stream(&self, stream: &[u8], out: &mut [u8]) -> Result<()> {
-        if stream.len() == out.len() {
-            out.copy_from_slice(stream);
-            return Ok(());
-        }
         let len = match self.flags >> 5 {
             0 => blosclz::decode(stream, out)?,
-            1 => return lz4::decode_exact(stream, out),
+
             2 => snap::raw::Decoder::new()
                 .decompress(stream, out)
                 .map_err(|cause| error!(Damaged, "{cause}"))?,

@@ -4,7 +4,7 @@
 
 use super::blocks::{Body, Packing};
 use super::input::Input;
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 
 /// The length of the header that this filter and bitshuffle share.
 pub const HEADER: usize = 12;
@@ -20,14 +20,6 @@ pub fn body(input: &mut Input) -> Result<Body> {
     let (total, block) = header(input)?;
     ensure!(block > 0, Damaged, "the LZ4 block size is 0");
     Ok(Body { total, blocked: total, block, packing: Packing::Lz4OrRaw, transposed: None })
-}
-
-/// Decodes one bare block, which must fill `out`.
-pub fn decode_exact(input: &[u8], out: &mut [u8]) -> Result<()> {
-    crate::simd::Level::current()
-        .lz4(input, input.len(), out, out.len(), out.len())
-        .map(drop)
-        .ok_or_else(|| error!(Damaged, "an LZ4 block is damaged"))
 }
 
 /// Whether a block is what the reference encoder makes of `len` zeros: one zero, one match and five zeros.

@@ -99,7 +99,7 @@ impl Indices {
 
 /// The elements whose every coordinate is among its axis's indices, in row-major order. Never empty.
 #[derive(Clone, Debug)]
-pub struct Part {
+pub struct Hyperslab {
     pub axes: Vec<Indices>,
     /// How many elements of the selection come before it.
     pub before: u64,
@@ -107,7 +107,7 @@ pub struct Part {
 }
 
 /// A selection as a sequence of parts: one, unless it is irregular.
-pub fn parts(selection: &Selection, shape: &[u64], limits: &Limits) -> Result<Vec<Part>> {
+pub fn parts(selection: &Selection, shape: &[u64], limits: &Limits) -> Result<Vec<Hyperslab>> {
     let products: Vec<Vec<Indices>> = match selection {
         Selection::All => vec![shape.iter().map(|&len| Indices::Even((0..len).into())).collect()],
         Selection::Regular(axes) => vec![axes.iter().copied().map(Indices::regular).collect::<Result<_>>()?],
@@ -132,7 +132,7 @@ pub fn parts(selection: &Selection, shape: &[u64], limits: &Limits) -> Result<Ve
     for axes in products {
         let len = product(axes.iter().map(Indices::len))?;
         if len > 0 {
-            parts.push(Part { axes, before, len });
+            parts.push(Hyperslab { axes, before, len });
             before = product([before + len])?;
         }
     }

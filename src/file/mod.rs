@@ -19,9 +19,9 @@ pub use attribute::Attribute;
 pub use chunk_index::{Chunk, ChunkIndex, Page};
 pub use dataset::{Dataset, Layout, Store};
 pub use group::{Group, Link, Object};
-pub use hyperslab::{Indices, Part};
+pub use hyperslab::{Hyperslab, Indices};
 pub use options::{Missing, OpenOptions};
-pub use virtual_dataset::{Mapping, Origin, Virtual};
+pub use virtual_dataset::{Mapping, SourceDataset, Virtual};
 pub use walk::Entry;
 
 use crate::error::Result;

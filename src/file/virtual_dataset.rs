@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock};
 
 use super::group::Trail;
-use super::hyperslab::{self, Part};
+use super::hyperslab::{self, Hyperslab};
 use super::{Dataset, File, Object};
 use crate::error::{Error, Result, bail, ensure};
 use crate::format::dataspace::Dataspace;
@@ -26,10 +26,10 @@ pub struct Virtual {
 }
 
 pub struct Mapping {
-    pub origin: Arc<Origin>,
+    pub origin: Arc<SourceDataset>,
     /// None selects the whole source, whatever its shape.
-    pub source: Option<Vec<Part>>,
-    pub target: Vec<Part>,
+    pub source: Option<Vec<Hyperslab>>,
+    pub target: Vec<Hyperslab>,
 }
 
 /// The row-major positions between which one part of one mapping's target lies.
@@ -43,13 +43,13 @@ struct Interval {
 }
 
 /// A source dataset, shared by the mappings that name it.
-pub struct Origin {
+pub struct SourceDataset {
     file: Vec<u8>,
     path: String,
     opened: OnceLock<Dataset>,
 }
 
-impl Origin {
+impl SourceDataset {
     pub fn opened(&self) -> Option<&Dataset> {
         self.opened.get()
     }
@@ -137,7 +137,7 @@ fn intervals(mappings: &[Mapping], shape: &[u64]) -> Vec<Interval> {
     let strides = strides(shape);
     let mut intervals = Vec::new();
     for (mapping, Mapping { target, .. }) in mappings.iter().enumerate() {
-        for (part, Part { axes, .. }) in target.iter().enumerate() {
+        for (part, Hyperslab { axes, .. }) in target.iter().enumerate() {
             let position = |end: fn(&super::Indices) -> u64| {
                 (0..axes.len()).map(|i| end(&axes[i]).min(shape[i] - 1) * strides[i]).sum()
             };
@@ -183,28 +183,28 @@ struct Builder<'a> {
     metadata: &'a Metadata<'a>,
     trail: &'a Trail,
     shape: &'a [u64],
-    origins: HashMap<(Vec<u8>, Vec<u8>), Arc<Origin>>,
+    origins: HashMap<(Vec<u8>, Vec<u8>), Arc<SourceDataset>>,
     absent: Option<Error>,
     mappings: Vec<Mapping>,
 }
 
 impl Builder<'_> {
-    fn origin(&mut self, stored: &mapping::Mapping, block: u64) -> Result<Arc<Origin>> {
+    fn origin(&mut self, stored: &mapping::Mapping, block: u64) -> Result<Arc<SourceDataset>> {
         self.metadata.spend(4 * (stored.file.len() + stored.dataset.len()) as u64)?;
         let names = (mapping::expand(&stored.file, block)?, mapping::expand(&stored.dataset, block)?);
         let new = |(file, path): &(Vec<u8>, Vec<u8>)| {
-            Origin { file: file.clone(), path: text(path), opened: OnceLock::new() }.into()
+            SourceDataset { file: file.clone(), path: text(path), opened: OnceLock::new() }.into()
         };
         Ok(self.origins.entry(names).or_insert_with_key(new).clone())
     }
 
-    fn add(&mut self, origin: Arc<Origin>, source: &Selection, target: &Selection) -> Result<()> {
+    fn add(&mut self, origin: Arc<SourceDataset>, source: &Selection, target: &Selection) -> Result<()> {
         let limits = self.metadata.limits;
         within!(limits, sources, self.mappings.len() + 1, "the virtual dataset has very many mappings");
         let target = hyperslab::parts(target, self.shape, limits)?;
         let source =
             (!matches!(source, Selection::All)).then(|| hyperslab::parts(source, &[], limits)).transpose()?;
-        let len = |parts: &[Part]| parts.last().map_or(0, |part| part.before + part.len);
+        let len = |parts: &[Hyperslab]| parts.last().map_or(0, |part| part.before + part.len);
         ensure!(
             source.as_deref().is_none_or(|source| len(source) == len(&target)),
             Damaged,
@@ -217,7 +217,7 @@ impl Builder<'_> {
     }
 
     /// Opens a source to see how much it holds; None if it is absent.
-    fn probe(&mut self, origin: &Origin) -> Result<Option<Dataset>> {
+    fn probe(&mut self, origin: &SourceDataset) -> Result<Option<Dataset>> {
         let (trail, limits) = (self.trail, self.metadata.limits);
         within!(
             limits,

@@ -145,7 +145,7 @@ pub fn slots(holder: &Group, links: Vec<Link>, threads: usize) -> Result<Vec<Slo
 }
 
 /// `nimages × ntrigger`.
-fn planned(holder: &Group) -> Result<Option<u64>> {
+pub fn planned(holder: &Group) -> Result<Option<u64>> {
     let count = |name: &str| nexus::number_at(holder, &format!("{SPECIFIC}/{name}"));
     let (images, triggers) = (count("nimages")?, count("ntrigger")?);
     Ok(images.map(|images| (images * triggers.unwrap_or(1.0)) as u64).filter(|&planned| planned > 0))

@@ -9,7 +9,7 @@ use super::list::Frames;
 use super::selection::Selection;
 use super::tiling::{MOST_BYTES, Unit};
 use super::worker::Worker;
-use crate::buffer::{self, Buffer, Values, check_output};
+use crate::buffer::{self, Buffer, Values, prepare_output};
 use crate::dtype::{Dtype, Element};
 use crate::error::{Result, ensure, error};
 use crate::read::executor;
@@ -65,10 +65,10 @@ impl Selection {
     /// Reads the frames as the [`output_dtype`](Self::output_dtype) into the caller's aligned memory.
     ///
     /// `valid` gets one byte for each pixel: 1 if it is valid, and 0 if not.
-    pub fn read_into_bytes(&self, out: &mut [u8], valid: Option<&mut [u8]>) -> Result<()> {
+    pub fn read_into_bytes(&self, out: &mut [u8], mut valid: Option<&mut [u8]>) -> Result<()> {
         let count = crate::limits::product(self.shape()?)?;
-        check_output(out, self.output_dtype(), count)?;
-        valid.as_deref().map(|valid| check_output(valid, Dtype::U8, count)).transpose()?;
+        prepare_output(out, self.output_dtype(), count)?;
+        valid.as_deref_mut().map(|valid| prepare_output(valid, Dtype::U8, count)).transpose()?;
         self.dense_job(self.output_dtype(), valid.is_some())?.read_into(out, valid)
     }
 

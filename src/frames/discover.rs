@@ -43,10 +43,11 @@ fn named(holder: &Group, path: &str) -> Result<Option<Found>> {
     let object = holder
         .link(path)?
         .map_or_else(|| nexus::optional(holder.get(path)), |link| holder.follow(&link).map(Some))
-        .map_err(|error| match (error.kind(), holder.file().path().display()) {
-            (kind @ crate::ErrorKind::FileNotFound, file) => {
-                error.amend(kind, &format!("; {file}::{} links to it", holder.path_of(path)))
-            }
+        .map_err(|error| match error.kind() {
+            kind @ crate::ErrorKind::FileNotFound => error.amend(
+                kind,
+                &format!(" as {}; if the frames are elsewhere, name them with -d PATH", holder.path_of(path)),
+            ),
             _ => error,
         })?;
     Ok(match object {
@@ -70,7 +71,8 @@ fn by_default(start: &Group) -> Result<Option<Found>> {
             return if dectris::is_data_link(&signal) {
                 series(&group)
             } else {
-                Ok(named(&group, &signal)?.filter(Found::is_two_dimensional))
+                Ok(named(&group, &signal)?
+                    .filter(|found| !matches!(found, Found::Dataset(_, dataset) if is_thin(dataset))))
             };
         }
         let mut next = nexus::text(group.attribute("default")?)?;
@@ -86,12 +88,6 @@ fn by_default(start: &Group) -> Result<Option<Found>> {
         }
     }
     Ok(None)
-}
-
-impl Found {
-    fn is_two_dimensional(&self) -> bool {
-        !matches!(self, Self::Dataset(_, dataset) if is_thin(dataset))
-    }
 }
 
 /// Counters are often stored with trailing axes of length 1.

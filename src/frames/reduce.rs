@@ -200,10 +200,11 @@ fn accumulate<S: Real>(
                 _ => add_band::<S>(&band, partial.resize_as(len)?, strip)?,
             }
             if job.needs.validity {
-                let counts = &mut *lock(strip).counts;
-                vectorised!(for valid in band.valid.chunks_exact(len) {
-                    add(counts, valid);
-                });
+                for frames in band.valid.chunks(255 * len) {
+                    let partial = partial.resize(len)?;
+                    add_frames::<u8, u8>(partial, frames);
+                    vectorised!(add(lock(strip).counts, partial));
+                }
             }
             Ok(())
         })
@@ -220,19 +221,24 @@ fn accumulate<S: Real>(
     Ok(())
 }
 
-fn add_band<S: Real>(band: &Band, partial: &mut [S::Partial], strip: &Mutex<Strip<S::Wide>>) -> Result<()> {
-    let (values, len) = (cast_slice::<u8, S>(band.values), partial.len());
-    let mut is_exact = vectorised!({
+/// Sums frames that follow each other in `values`, and says whether no sum overflowed.
+fn add_frames<S: Real, A: Real>(sums: &mut [A], values: &[S]) -> bool {
+    let len = sums.len();
+    vectorised!({
         let mut is_exact = true;
         // A stretch of sums stays in the first-level cache while the frames go by.
-        for (i, sums) in partial.chunks_mut(2048).enumerate() {
-            sums.fill(Default::default());
+        for (i, sums) in sums.chunks_mut(2048).enumerate() {
+            sums.fill(A::default());
             for frame in values.chunks_exact(len) {
                 is_exact &= add(sums, &frame[2048 * i..]);
             }
         }
         is_exact
-    });
+    })
+}
+
+fn add_band<S: Real>(band: &Band, partial: &mut [S::Partial], strip: &Mutex<Strip<S::Wide>>) -> Result<()> {
+    let mut is_exact = add_frames::<S, _>(partial, cast_slice(band.values));
     let strip = &mut *lock(strip);
     if !S::DTYPE.is_integer() && band.frames.start != strip.next {
         strip

@@ -135,6 +135,9 @@ fn index_dtype(largest: u64) -> Dtype {
     if i32::try_from(largest).is_ok() { Dtype::I32 } else { Dtype::I64 }
 }
 
+/// How many values are searched at a time, with room for all of them to pass.
+const STRETCH: usize = 1 << 17;
+
 /// The entries of one frame.
 #[derive(Default)]
 struct Hits<S> {
@@ -163,18 +166,18 @@ fn gather<S: Real>(job: &Job, options: &SparseOptions, entries: &mut Entries) ->
                 .zip(cast_slice::<u8, S>(band.values).chunks_exact(len))
                 .zip(least.iter().cycle())
             {
-                for (i, values) in values.chunks(1 << 14).enumerate() {
-                    reserve(&mut hits.pixels, values.len())
-                        .and_then(|()| reserve(&mut hits.values, values.len()))?;
-                    let least = *least;
+                for (first, values) in (first..).step_by(STRETCH).zip(values.chunks(STRETCH)) {
+                    let (known, least) = (hits.pixels.len(), *least);
+                    reserve(&mut hits.pixels, values.len())?;
                     Level::current().find(
                         values,
                         |value| passes(value, least),
-                        |at| {
-                            hits.pixels.push((first + (i << 14) + at) as u32);
-                            hits.values.push(values[at]);
-                        },
+                        first as u32,
+                        &mut hits.pixels,
                     );
+                    reserve(&mut hits.values, hits.pixels.len() - known)?;
+                    hits.values
+                        .extend(hits.pixels[known..].iter().map(|&pixel| values[pixel as usize - first]));
                 }
             }
             Ok(())

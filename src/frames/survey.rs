@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use super::dectris;
 use super::detector::Geometry;
 use super::job::Job;
 use super::list::FrameList;
@@ -46,6 +48,8 @@ fn note(faults: &mut Vec<Fault>, frames: Range<u64>, error: Error) {
 pub struct Info {
     /// The frames that are missing.
     pub missing: Vec<Fault>,
+    /// How many frames the Dectris masters announce. More than the stack has means that it was ended early.
+    pub planned_frames: Option<u64>,
     /// The datasets that were joined.
     pub origins: Vec<Origin>,
     /// Each pipeline of filters that stores some of the frames, such as `shuffle+deflate` or `none`.
@@ -173,8 +177,16 @@ impl FrameStack {
         let mask = stack
             .mask(series)
             .and_then(|mask| Ok(mask.map(|mask| mask.path().to_owned()).zip(self.mask()?.map(flagged))));
+        let masters = stack.parts.chunk_by(|a, b| Arc::ptr_eq(&a.series, &b.series));
+        let planned = masters
+            .map(|parts| parts[0].link().map_or(Ok(None), |_| dectris::planned(&parts[0].series.holder)));
+        let planned_frames = planned
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .try_fold(0u64, |sum, planned| sum.checked_add(planned?));
         Ok(Info {
             missing,
+            planned_frames,
             origins,
             codecs,
             stored_bytes,

@@ -55,7 +55,7 @@ impl Dataset {
         proceed: impl Fn() -> ControlFlow<()> + Sync,
     ) -> Result<()> {
         let slice = Slice::new(self, spans, Some(dtype))?;
-        buffer::check_output(out, dtype, slice.region.len())?;
+        buffer::prepare_output(out, dtype, slice.region.len())?;
         slice.read_while(out, &proceed)
     }
 

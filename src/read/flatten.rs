@@ -9,7 +9,7 @@ use super::Region;
 use super::mapping::Overlap;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result, ensure, error};
-use crate::file::{Dataset, Indices, Mapping, Origin, Part, Store, Virtual};
+use crate::file::{Dataset, Hyperslab, Indices, Mapping, SourceDataset, Store, Virtual};
 use crate::geometry::{Axes, strides};
 use crate::limits::within;
 
@@ -41,7 +41,7 @@ pub type Emit<'a> = dyn FnMut(Segment) -> Result<()> + 'a;
 #[derive(Default)]
 pub struct Flattener {
     /// Sources that were absent when this worker last looked.
-    absent: HashMap<usize, (Arc<Origin>, Error)>,
+    absent: HashMap<usize, (Arc<SourceDataset>, Error)>,
     via: Vec<Dtype>,
     depth: u64,
     steps: u64,
@@ -197,7 +197,7 @@ impl Flattener {
     }
 
     /// A mapping's source, or why it is absent.
-    fn open(&mut self, dataset: &Dataset, origin: &Arc<Origin>) -> Result<Result<Dataset>> {
+    fn open(&mut self, dataset: &Dataset, origin: &Arc<SourceDataset>) -> Result<Result<Dataset>> {
         let key = Arc::as_ptr(origin).addr();
         if origin.opened().is_none() {
             if let Some((_, reason)) = self.absent.get(&key) {
@@ -241,7 +241,7 @@ fn describe(dataset: &Dataset) -> String {
 }
 
 /// A whole source. It may hold more or fewer frames than are mapped, but not frames of another shape.
-fn whole_of(source: &Dataset, target: &[Part]) -> Result<Part> {
+fn whole_of(source: &Dataset, target: &[Hyperslab]) -> Result<Hyperslab> {
     let len = target.last().map_or(0, |part| part.before + part.len);
     let mut shape = Axes::from_slice(source.shape());
     if source.len() != len {
@@ -257,5 +257,5 @@ fn whole_of(source: &Dataset, target: &[Part]) -> Result<Part> {
         );
         shape[0] = len / frame.iter().product::<u64>();
     }
-    Ok(Part { axes: shape.iter().map(|&len| Indices::Even((0..len).into())).collect(), before: 0, len })
+    Ok(Hyperslab { axes: shape.iter().map(|&len| Indices::Even((0..len).into())).collect(), before: 0, len })
 }

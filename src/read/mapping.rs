@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Axis, Region};
 use crate::error::Result;
-use crate::file::{Indices, Part};
+use crate::file::{Hyperslab, Indices};
 use crate::geometry::{Axes, Span, advance, strides, unravel};
 
 /// Evenly spaced elements along one axis, and how far the first lies into the output.
@@ -18,13 +18,13 @@ type Runs = SmallVec<[Run; 1]>;
 
 /// What a region has in common with a part of a target, as positions along each of the part's axes.
 pub struct Overlap<'a> {
-    part: &'a Part,
+    part: &'a Hyperslab,
     at: u64,
     axes: Axes<Runs>,
 }
 
 impl<'a> Overlap<'a> {
-    pub fn of(region: &Region, part: &'a Part) -> Option<Self> {
+    pub fn of(region: &Region, part: &'a Hyperslab) -> Option<Self> {
         let along = |(axis, indices)| Some(common(axis, indices)).filter(|runs| !runs.is_empty());
         Some(Self {
             part,
@@ -43,7 +43,7 @@ impl<'a> Overlap<'a> {
     /// along the innermost at a time. Axes of length 1 play no part.
     pub fn carry(
         &self,
-        source: &[Part],
+        source: &[Hyperslab],
         is_only_part: bool,
         emit: &mut dyn FnMut(&Region) -> Result<()>,
     ) -> Result<()> {
@@ -102,7 +102,7 @@ impl<'a> Overlap<'a> {
     }
 }
 
-fn long_axes(part: &Part) -> Axes<usize> {
+fn long_axes(part: &Hyperslab) -> Axes<usize> {
     (0..part.axes.len()).filter(|&axis| part.axes[axis].len() > 1).collect()
 }
 

@@ -1,34 +1,39 @@
-//! Finding the few values of a frame that pass a test.
+//! Finding the values of a frame that pass a test, which are usually few.
 
 use super::vector::Vector;
 use super::{Kernel, Level};
 
 impl Level {
-    /// Calls `found` with the position of each value that `passes`, in order.
+    /// Appends the position of each value that `passes`, counted from `first`.
     #[inline(always)]
-    pub fn find<T: Copy>(self, values: &[T], passes: impl Fn(T) -> bool, found: impl FnMut(usize)) {
-        self.dispatch(Find { values, passes, found });
+    pub fn find<T: Copy>(self, values: &[T], passes: impl Fn(T) -> bool, first: u32, found: &mut Vec<u32>) {
+        self.dispatch(Find { values, passes, first, found });
     }
 }
 
-struct Find<'a, T, P, F> {
+struct Find<'a, T, P> {
     values: &'a [T],
     passes: P,
-    found: F,
+    first: u32,
+    found: &'a mut Vec<u32>,
 }
 
-impl<T: Copy, P: Fn(T) -> bool, F: FnMut(usize)> Kernel for Find<'_, T, P, F> {
+/// How many groups of 64 values are tested before their hits are listed.
+const ROUND: usize = 64;
+
+impl<T: Copy, P: Fn(T) -> bool> Kernel for Find<'_, T, P> {
     type Output = ();
 
     #[inline(always)]
     unsafe fn run<V: Vector>(self) {
-        let Self { values, passes, mut found } = self;
+        let Self { values, passes, mut first, found } = self;
         let (groups, rest) = values.as_chunks::<64>();
-        // Whether a group has a hit is a coin toss, so the groups that do are listed without a branch first.
-        let mut hits = [(0, 0u64); 256];
-        for (round, groups) in groups.chunks(hits.len()).enumerate() {
-            let mut count = 0;
-            for (number, group) in groups.iter().enumerate() {
+        // Whether a group has hits, and how many, is a coin toss. So the groups that do are listed without a
+        // branch, and their hits are written four at a time, whether there are that many or not.
+        let (mut hits, mut positions) = ([(0, 0u64); ROUND], [0; 64 * ROUND + 4]);
+        for groups in groups.chunks(ROUND) {
+            let (mut count, mut len) = (0, 0);
+            for group in groups {
                 let (mut flags, mut bits) = ([0u8; 64], 0);
                 for (flag, value) in flags.iter_mut().zip(group) {
                     *flag = if passes(*value) { 255 } else { 0 };
@@ -37,16 +42,21 @@ impl<T: Copy, P: Fn(T) -> bool, F: FnMut(usize)> Kernel for Find<'_, T, P, F> {
                     // SAFETY: The caller vouches for the instructions, and the chunk is a vector long.
                     bits |= unsafe { V::load(flags.as_ptr()).bits() } << (i * V::WIDTH);
                 }
-                hits[count % 256] = (64 * (256 * round + number), bits);
-                count += usize::from(bits != 0);
+                hits[count % ROUND] = (first, bits);
+                (count, first) = (count + usize::from(bits != 0), first + 64);
             }
             for &(first, mut bits) in &hits[..count] {
-                while bits != 0 {
-                    found(first + bits.trailing_zeros() as usize);
-                    bits &= bits - 1;
+                let mut at = len;
+                len += bits.count_ones() as usize;
+                while at < len {
+                    for position in &mut positions[at..at + 4] {
+                        (*position, bits) = (first + bits.trailing_zeros(), bits & bits.wrapping_sub(1));
+                    }
+                    at += 4;
                 }
             }
+            found.extend_from_slice(&positions[..len]);
         }
-        (values.len() - rest.len()..values.len()).filter(|&at| passes(values[at])).for_each(found);
+        found.extend((first..).zip(rest).filter(|(_, value)| passes(**value)).map(|(at, _)| at));
     }
 }

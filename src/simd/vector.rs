@@ -169,7 +169,8 @@ impl Vector for Portable {
     }
     #[inline(always)]
     unsafe fn zip(self, other: Self) -> [Self; 2] {
-        from_fn(|half| Self(from_fn(|i| [self, other][i % 2].0[8 * half + i / 2])))
+        let pairs: [u16; 16] = from_fn(|i| u16::from(self.0[i]) | u16::from(other.0[i]) << 8);
+        bytemuck::cast::<_, [[u8; 16]; 2]>(pairs).map(Self)
     }
     #[inline(always)]
     unsafe fn load_repeating(from: *const u8, period: usize) -> Self {

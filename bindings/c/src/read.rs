@@ -59,12 +59,10 @@ pub unsafe extern "C" fn h5frames_read(
             return Err(refusal(format!("`bytes` is {bytes}, but {shape:?} {dtype} values take {needed}")));
         }
         // SAFETY: The caller lends `bytes` bytes, and separately one for each of the pixels that they hold.
-        let (out, mut valid) = unsafe {
+        let (out, valid) = unsafe {
             let valid = (!valid.is_null()).then(|| slice_mut(valid, bytes / dtype.size(), "valid"));
             (slice_mut(out.cast(), bytes, "out")?, valid.transpose()?)
         };
-        prefer_huge_pages(out);
-        prefer_huge_pages(valid.as_deref_mut().unwrap_or_default());
         selection.read_into_bytes(out, valid)
     })
 }
@@ -85,20 +83,3 @@ fn describe(selection: &Selection) -> Result<h5frames_output> {
     let bytes = bytes.ok_or_else(|| refusal(format!("no buffer can hold {shape:?} {dtype} values")))?;
     Ok(h5frames_output { shape, dtype: dtype::to_code(dtype)?, bytes })
 }
-
-/// The first touches of a new buffer's small pages cost more than decoding does, and C allocators leave it
-/// at that. Only pages that the read fills completely are named, so no more memory becomes resident.
-#[cfg(target_os = "linux")]
-fn prefer_huge_pages(bytes: &mut [u8]) {
-    const HUGE: usize = 2 << 20;
-    let skipped = bytes.as_ptr().addr().wrapping_neg() % HUGE;
-    let len = bytes.len().saturating_sub(skipped) / HUGE * HUGE;
-    if len > 0 {
-        let whole = bytes[skipped..].as_mut_ptr().cast();
-        // SAFETY: The range is borrowed exclusively, and this advice does not change its contents.
-        let _ = unsafe { rustix::mm::madvise(whole, len, rustix::mm::Advice::LinuxHugepage) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages(_: &mut [u8]) {}

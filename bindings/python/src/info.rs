@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 pub struct Info {
     frames: u64,
     missing_frames: u64,
+    planned_frames: Option<u64>,
     frame_shape: (u64, u64),
     dtype: &'static str,
     codecs: Vec<String>,
@@ -70,6 +71,7 @@ impl Info {
         };
         Ok(Self {
             frames: stack.len(),
+            planned_frames: info.planned_frames,
             missing_frames: info.missing.iter().map(|fault| fault.frames.end - fault.frames.start).sum(),
             frame_shape: stack.frame_shape().into(),
             dtype: stack.dtype().name(),

@@ -240,9 +240,6 @@ pub struct Scan {
     #[arg(long, value_name = "ROW,COLUMN|beam|auto", requires = "size", help_heading = CHOOSING)]
     center: Option<Center>,
 
-    /// The NumPy type of the output [default: the stored type]
-    #[arg(long, value_name = "TYPE", help_heading = PREPARING)]
-    dtype: Option<Dtype>,
     /// Sum squares of N x N pixels
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u64).range(1..), help_heading = PREPARING)]
     bin: u64,
@@ -264,6 +261,9 @@ pub struct Scan {
     /// Move the centre to the first pixel, as numpy.fft.fftshift does
     #[arg(long, help_heading = PREPARING)]
     fftshift: bool,
+    /// The NumPy type of the output [default: the stored type]
+    #[arg(long, value_name = "TYPE", help_heading = PREPARING)]
+    dtype: Option<Dtype>,
     /// Keep the prepared frames in this folder, and reuse them while the sources are unchanged
     #[arg(long, value_name = "DIR", help_heading = PREPARING)]
     cache: Option<PathBuf>,

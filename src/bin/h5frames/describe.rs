@@ -76,6 +76,7 @@ pub fn info(stack: &FrameStack, as_json: bool) -> Result<()> {
         json!({
             "frames": stack.len(),
             "missing_frames": count(&info.missing),
+            "planned_frames": info.planned_frames,
             "frame_shape": [rows, columns],
             "dtype": stack.dtype().name(),
             "codecs": info.codecs,
@@ -112,6 +113,14 @@ pub fn info(stack: &FrameStack, as_json: bool) -> Result<()> {
             format!(", of which {} are missing", count(&info.missing))
         };
         field("frames", vec![format!("{}{missing}", stack.len())]);
+        let planned = info.planned_frames.filter(|&planned| planned > stack.len());
+        field(
+            "planned",
+            planned
+                .iter()
+                .map(|planned| format!("{planned} frames, so the series was ended early"))
+                .collect(),
+        );
         field("frame", vec![format!("{rows} rows x {columns} columns of {}", stack.dtype())]);
         field(
             "channel",

@@ -46,6 +46,7 @@ class Info(TypedDict):
 
     frames: int
     missing_frames: int
+    planned_frames: int | None
     frame_shape: tuple[int, int]
     dtype: str
     codecs: list[str]
