@@ -1,7 +1,7 @@
 //! Keeping the mapped pages of a long scan from piling up in resident memory.
 //!
-//! A map is divided into regions. A reader holds a lease on the region that it is in, and the last few leases
-//! linger. When a lease ends, its pages go back to being page cache only.
+//! A map is divided into regions. A reader holds a lease on the region that it is in, and a lease lingers
+//! until a good deal more has been read. When it ends, its pages go back to being page cache only.
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
@@ -13,17 +13,23 @@ use super::pages;
 use crate::lock;
 
 const REGION: usize = 8 << 20;
-const LINGERING: usize = 3;
+/// How many bytes are read while a lease lingers, and how many leases linger at most.
+const LINGERING_BYTES: usize = 24 << 20;
+const LINGERING: usize = 64;
+/// The pool's bound on open files is enough for maps below this size.
+const SMALL: usize = 1 << 20;
 
 /// The leases on the maps of one pool.
 #[derive(Default)]
 pub struct Leases {
     /// By the map's address and the region's number.
     held: HashMap<(usize, usize), Weak<Lease>>,
-    lingering: VecDeque<Arc<Lease>>,
+    /// Each with what `read` was when it began.
+    lingering: VecDeque<(usize, Arc<Lease>)>,
+    read: usize,
 }
 
-pub struct Lease {
+struct Lease {
     map: Arc<Mmap>,
     bytes: Range<usize>,
 }
@@ -34,29 +40,51 @@ impl Drop for Lease {
     }
 }
 
-/// Replaces `own` with leases that cover some bytes of a map, and returns all that they cover.
-pub fn lease(
-    leases: &Mutex<Leases>,
-    map: &Arc<Mmap>,
-    bytes: Range<usize>,
-    own: &mut Vec<Arc<Lease>>,
-) -> Range<usize> {
-    let (regions, ended) = (bytes.start / REGION..bytes.end / REGION + 1, own.len());
-    let mut guard = lock(leases);
-    let Leases { held, lingering } = &mut *guard;
-    held.retain(|_, lease| lease.strong_count() > 0);
-    for region in regions.clone() {
-        let known = held.entry((Arc::as_ptr(map).addr(), region)).or_default();
-        own.push(known.upgrade().unwrap_or_else(|| {
-            let new = Arc::new(Lease { map: map.clone(), bytes: region * REGION..(region + 1) * REGION });
-            *known = Arc::downgrade(&new);
-            lingering.push_back(new.clone());
-            new
-        }));
+/// One reader's leases.
+#[derive(Default)]
+pub struct Tenant {
+    leases: Vec<Arc<Lease>>,
+    /// The bytes of the map that they cover.
+    covered: Range<usize>,
+    /// About how much has been read under them.
+    pub read: usize,
+}
+
+impl Tenant {
+    /// Notes that the next access is to another map.
+    pub fn leave(&mut self) {
+        self.covered = 0..0;
     }
-    let expired: Vec<_> = lingering.drain(..lingering.len().saturating_sub(LINGERING)).collect();
-    // Releasing pages is slow, so it waits until the lock is free.
-    drop(guard);
-    drop((expired, own.drain(..ended)));
-    regions.start * REGION..regions.end * REGION
+
+    /// Makes sure that its leases cover these bytes.
+    #[inline]
+    pub fn touch(&mut self, all: &Mutex<Leases>, map: &Arc<Mmap>, bytes: Range<usize>) {
+        if (bytes.start < self.covered.start || bytes.end > self.covered.end) && map.len() >= SMALL {
+            self.lease(all, map, bytes.start / REGION..bytes.end / REGION + 1);
+        }
+    }
+
+    fn lease(&mut self, all: &Mutex<Leases>, map: &Arc<Mmap>, regions: Range<usize>) {
+        let (ended, mut guard) = (self.leases.len(), lock(all));
+        let Leases { held, lingering, read } = &mut *guard;
+        *read += std::mem::take(&mut self.read).min(ended * REGION);
+        self.covered = regions.start * REGION..regions.end * REGION;
+        for region in regions {
+            let known = held.entry((Arc::as_ptr(map).addr(), region)).or_default();
+            self.leases.push(known.upgrade().unwrap_or_else(|| {
+                let new = Arc::new(Lease { map: map.clone(), bytes: region * REGION..(region + 1) * REGION });
+                *known = Arc::downgrade(&new);
+                lingering.push_back((*read, new.clone()));
+                new
+            }));
+        }
+        let old = lingering.partition_point(|(began, _)| *read - began > LINGERING_BYTES);
+        let expired: Vec<_> = lingering.drain(..old.max(lingering.len().saturating_sub(LINGERING))).collect();
+        if !expired.is_empty() {
+            held.retain(|_, lease| lease.strong_count() > 0);
+        }
+        // Releasing pages is slow, so it waits until the lock is free.
+        drop(guard);
+        drop((expired, self.leases.drain(..ended)));
+    }
 }
