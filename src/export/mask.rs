@@ -55,24 +55,37 @@ fn shaped(
     Array2::from_shape_vec(image, flags).map_err(|_| not_an_image())
 }
 
+/// The `descr`, `fortran_order` and `shape` of an npy file, whose header is a Python dictionary.
+fn npy_header(file: &mut impl Read) -> Option<(String, bool, Vec<u64>)> {
+    let (mut start, mut len, mut text) = ([0; 8], [0; 4], String::new());
+    file.read_exact(&mut start).ok().filter(|()| start.starts_with(b"\x93NUMPY"))?;
+    file.read_exact(&mut len[..if start[6] == 1 { 2 } else { 4 }]).ok()?;
+    file.take(u32::from_le_bytes(len).min(1 << 16).into()).read_to_string(&mut text).ok()?;
+    let text = text.replace(['\'', '"', ' '], "");
+    let field = |start: &str, end: &[char]| text.split_once(start)?.1.split(end).next();
+    let shape =
+        field("shape:(", &[')'])?.split_terminator(',').map(|len| len.trim_end_matches('L').parse().ok());
+    Some((
+        field("descr:", &[',', '}'])?.into(),
+        field("fortran_order:", &[',', '}'])? == "True",
+        shape.collect::<Option<_>>()?,
+    ))
+}
+
 fn from_npy(path: &Path, options: &OpenOptions) -> Result<Array2<bool>> {
     let mut file = BufReader::new(std::fs::File::open(path)?);
-    let header = npyz::NpyHeader::from_reader(&mut file)?;
-    let npyz::DType::Plain(dtype) = header.dtype() else {
-        bail!(Unsupported, "a mask holds plain numbers or booleans")
+    let (dtype, is_column_major, shape) =
+        npy_header(&mut file).ok_or_else(|| error!(Damaged, "this is not an npy file"))?;
+    let &[order, kind @ (b'b' | b'i' | b'u' | b'f'), size @ b'1'..=b'8'] = dtype.as_bytes() else {
+        bail!(Unsupported, "a mask holds numbers or booleans, not {dtype}")
     };
-    let (kind, size) = (dtype.type_char().to_str(), dtype.size_field() as usize);
-    ensure!(
-        "biuf".contains(kind) && (1..=8).contains(&size),
-        Unsupported,
-        "a mask holds numbers or booleans, not {dtype}"
-    );
-    shaped(header.shape(), header.order() == npyz::Order::Fortran, options, |len| {
+    let size = usize::from(size - b'0');
+    shaped(&shape, is_column_major, options, |len| {
         let mut bytes = zeroed::<u8>(len * size)?;
         file.read_exact(&mut bytes)?;
         // The sign bit alone does not make a float non-zero.
-        let top = if dtype.endianness() == npyz::Endianness::Big { 0 } else { size - 1 };
-        bytes.iter_mut().skip(top).step_by(size).filter(|_| kind == "f").for_each(|byte| *byte &= 0x7f);
+        let top = if order == b'>' { 0 } else { size - 1 };
+        bytes.iter_mut().skip(top).step_by(size).filter(|_| kind == b'f').for_each(|byte| *byte &= 0x7f);
         Ok(bytes.chunks_exact(size).map(|value| value.iter().any(|&byte| byte != 0)).collect())
     })
 }

@@ -68,6 +68,17 @@ proptest! {
     }
 
     #[test]
+    fn find_equals_a_filter(values in vec(any::<u16>(), 0..9000), least: u16, shift in 0..12u32) {
+        let passes = |value: u16| value <= least >> shift;
+        let want: Vec<u32> = (7..).zip(&values).filter(|(_, value)| passes(**value)).map(|(at, _)| at).collect();
+        for level in Level::available() {
+            let mut found = Vec::new();
+            level.find(&values, passes, 7, &mut found);
+            prop_assert_eq!(&found, &want, "{:?}", level);
+        }
+    }
+
+    #[test]
     fn transposes_equal_their_definitions(
         size in prop::sample::select(vec![1, 2, 3, 4, 8, 12]),
         groups in 1..200usize,
