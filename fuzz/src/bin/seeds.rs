@@ -88,6 +88,15 @@ fn seed_chunk(dataset: &Dataset) -> Result<()> {
         _ => return Ok(()),
     };
     save(target, &seed);
+    // No fixture packs compounds, so wrap its number in an array, and that in a compound with an opaque member.
+    if let [(5, parameters)] = &encoding.filters[..]
+        && let [_, _, count, number @ ..] = &parameters[..]
+    {
+        let size = element_size as u32;
+        let compound = [0, 0, count / 4, 3, 4 * size, 2, 0, 2, 3 * size];
+        let filters = vec![(5, [&compound, number, &[3 * size, 4, size]].concat())];
+        chunk::write(&Encoding { filters, ..encoding }, &stored).inspect(|seed| save(target, seed));
+    }
     // Both filters have a header of 12 bytes, which ends in the block size, and then the first block's length.
     if let ("lz4" | "bitshuffle", Some((&[.., a, b, _, _, c, d], rest))) =
         (target, stored.split_first_chunk::<16>())
