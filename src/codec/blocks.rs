@@ -46,8 +46,7 @@ pub struct Blocks {
     /// The bytes of the chunk that the current block holds, and where it holds them.
     current: Range<usize>,
     index: usize,
-    /// The stored bytes up to the first block that was wanted, which the next chunk will have to hop over.
-    skipped: usize,
+
     held: Held,
     plane_len: usize,
     decoded: Buffer,
@@ -65,7 +64,7 @@ enum Held {
 
 impl Blocks {
     pub fn start(&mut self, body: Body) -> Result<()> {
-        (self.body, self.current, self.skipped) = (body, 0..0, usize::MAX);
+        (self.body, self.current) = (body, 0..0);
         std::mem::swap(&mut self.starts, &mut self.earlier_starts);
         self.starts.clear();
         self.starts.push(lz4::HEADER);
@@ -129,8 +128,7 @@ impl Blocks {
                 let end = self.hop_to(input, index + 1)?;
                 let start = self.starts[index] + 4;
                 let (stored, out) = (end - start, self.decoded.get_mut());
-                self.skipped = self.skipped.min(start + 2048);
-                input.stored.look_ahead(stored.clamp(512, 2048), self.skipped);
+
                 let bytes = input.get(start, stored)?;
                 (0..stored.min(8192)).step_by(64).for_each(|at| simd::prefetch(bytes, stored.max(2048) + at));
                 match packing {

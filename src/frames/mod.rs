@@ -3,8 +3,9 @@
 //! Opening: [`sources`] expands the names, [`discover`] finds the frames in each file, [`dectris`] numbers a
 //! series of data files, and [`detector`] reads what the file says of them.
 //!
-//! Reading: a [`Selection`] becomes a [`job`], which [`tiling`] cuts into units. A [`worker`] decodes and
-//! prepares a unit, one cache-sized band at a time, for a sink: [`dense`], [`reduce`], [`stats`] or [`sparse`].
+//! Reading: a [`Selection`] becomes a [`job`], which [`tiling`] cuts into units. A [`worker`] gets a unit from
+//! its [`frame_reader`] one cache-sized band at a time, and prepares each for a sink: [`dense`], [`reduce`],
+//! [`stats`] or [`sparse`].
 
 mod batches;
 mod bin;
@@ -14,6 +15,7 @@ mod dectris;
 mod dense;
 mod detector;
 mod discover;
+mod frame_reader;
 mod job;
 mod list;
 mod nexus;

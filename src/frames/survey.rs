@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use super::dectris;
 use super::detector::Geometry;
+use super::frame_reader::{FrameReader, whole_frame};
 use super::job::Job;
 use super::list::FrameList;
 use super::selection::Selection;
 use super::stack::{FrameStack, Stack};
 use super::tiling::Unit;
-use super::worker::{FrameReader, Worker, whole_frame};
+use super::worker::Worker;
 use crate::buffer::Buffer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::file::{Dataset, Missing};

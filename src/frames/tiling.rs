@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
+use super::frame_reader::first_leaf;
 use super::job::Job;
-use super::worker::Worker;
 use crate::codec::is_seekable;
 use crate::geometry::cut;
 
@@ -66,7 +66,7 @@ impl Tiling {
             .numbers(0..1)
             .next()
             .filter(|_| job.cached.is_none())
-            .and_then(|frame| Worker::first_leaf(job.stack(), frame))
+            .and_then(|frame| first_leaf(job.stack(), frame))
         {
             let (shape, rank) = (leaf.shape(), leaf.shape().len());
             (seeks, is_long) = (

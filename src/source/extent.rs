@@ -10,9 +10,8 @@ use crate::error::{Result, ensure};
 
 /// How much one positional read fetches when less is asked for.
 const READ_AHEAD: usize = 128 << 10;
-/// What the kernel maps around one page fault, and half of that.
-const NEAR: u64 = 64 << 10;
-const FAULTED: usize = 32 << 10;
+/// What the kernel maps around one page fault.
+const FAULT_AROUND: usize = 64 << 10;
 
 /// It is pointed at one stretch after another, and keeps its buffer.
 #[derive(Default)]
@@ -24,20 +23,16 @@ pub struct Extent {
     buffered: Range<usize>,
     buffer: Buffer,
     tenant: Tenant,
-    /// If it follows the last extent closely: how much of the one after it has been fetched ahead.
-    ahead: Option<usize>,
 }
 
 impl Extent {
     pub fn point(&mut self, view: &View, start: u64, len: u64) -> Result<()> {
         view.check(start, len)?;
-        let is_same_file = self.view.as_ref().is_some_and(|old| Arc::ptr_eq(&old.0, &view.0));
-        if !is_same_file {
+        if !self.view.as_ref().is_some_and(|old| Arc::ptr_eq(&old.0, &view.0)) {
             self.view = Some(view.clone());
             self.tenant.leave();
         }
-        self.ahead = (is_same_file && start.wrapping_sub(self.start) < self.len as u64 + NEAR).then_some(0);
-        self.tenant.read += len as usize + NEAR as usize;
+        self.tenant.read += len as usize + FAULT_AROUND;
         (self.start, self.len, self.buffered) = (start, len as usize, 0..0);
         Ok(())
     }
@@ -70,25 +65,6 @@ impl Extent {
             self.buffered = at..at + len;
         }
         Ok(&self.buffer.get()[(at - self.buffered.start).min(self.buffered.len())..self.buffered.len()])
-    }
-
-    /// Starts to fetch another `len` of the first `most` bytes after the extent, if reading runs that way.
-    ///
-    /// A decoder calls this as it goes, so that the next chunk arrives in cache while this one is decoded.
-    #[inline]
-    pub fn look_ahead(&mut self, len: usize, most: usize) {
-        let (Some(done), Some(Bytes::Mapped(map, _))) =
-            (self.ahead, self.view.as_ref().map(|view| &view.0.bytes))
-        else {
-            return;
-        };
-        let (next, end) = (&map[self.start as usize + self.len..], most.min(done + len));
-        // A prefetch cannot fault a page in, so a real load does that now and then.
-        if done == 0 || done / FAULTED != end / FAULTED {
-            std::hint::black_box(next.get(end).copied());
-        }
-        (done..end).step_by(64).for_each(|at| crate::simd::prefetch(next, at));
-        self.ahead = (end < most).then_some(end);
     }
 
     pub fn copy(&mut self, at: usize, out: &mut [u8]) -> Result<()> {
