@@ -150,11 +150,18 @@ fn gather<S: Real>(job: &Job, options: &SparseOptions, entries: &mut Entries) ->
     let (orientation, threshold) = (job.selection.request.orientation, options.threshold);
     // The least value that passes.
     let least = match S::DTYPE.is_integer() {
-        true => Some(S::from_f64(threshold.floor() + 1.0)).filter(|_| threshold < S::HIGHEST.to_f64()),
+        true => Some(S::from_f64((threshold.floor() + 1.0).max(if S::DTYPE.kind() == 'u' {
+            1.0
+        } else {
+            f64::MIN
+        })))
+        .filter(|_| threshold < S::HIGHEST.to_f64()),
         false => Some(S::from_f64(threshold)),
     };
-    let passes = |value: S, least: S| {
-        (value != S::default()) & if const { S::DTYPE.is_integer() } { value >= least } else { value > least }
+    let passes = |value: S, least: S| match const { S::DTYPE.kind() } {
+        'u' => value >= least,
+        'i' => (value >= least) & (value != S::default()),
+        _ => (value > least) & (value != S::default()),
     };
     let work = |worker: &mut Worker, unit: Unit, frames: &mut Vec<Hits<S>>| {
         frames.resize_with((unit.frames.end - unit.frames.start) as usize, Hits::default);
