@@ -136,7 +136,6 @@ fn a_preview_is_brighter_with_more_counts_and_marks_the_mask_and_the_window() {
 
 #[test]
 fn masks_from_other_encoders_flag_what_is_not_zero() {
-    use npyz::WriterBuilder;
     use tiff::encoder::{Compression, TiffEncoder, colortype};
     let folder = tempfile::tempdir().unwrap();
     let create = |name: &str| File::create(folder.path().join(name)).unwrap();
@@ -145,11 +144,13 @@ fn masks_from_other_encoders_flag_what_is_not_zero() {
     let mut encoder = TiffEncoder::new(create("lzw.tif")).unwrap().with_compression(Compression::Lzw);
     encoder.write_image::<colortype::Gray16>(24, 18, &flags).unwrap();
 
-    let options =
-        npyz::WriteOptions::new().dtype(npyz::DType::Plain(">f4".parse().unwrap())).shape(&[18, 24]);
-    let mut npy = options.order(npyz::Order::Fortran).writer(create("fortran.npy")).begin_nd().unwrap();
-    npy.extend((0..432).map(|at| if is_flagged(at % 18 * 24 + at / 18) { 0.25f32 } else { -0.0 })).unwrap();
-    npy.finish().unwrap();
+    // The header is as NumPy writes it for a big-endian array in column-major order.
+    let header = format!("{:117}\n", "{'descr': '>f4', 'fortran_order': True, 'shape': (18, 24), }");
+    let mut npy = [b"\x93NUMPY\x01\x00v\x00", header.as_bytes()].concat();
+    npy.extend(
+        (0..432).flat_map(|at| if is_flagged(at % 18 * 24 + at / 18) { 0.25f32 } else { -0.0 }.to_be_bytes()),
+    );
+    std::fs::write(folder.path().join("fortran.npy"), npy).unwrap();
 
     let sum = |mask: &str| command(folder.path(), &format!("sum @/layouts/stack.h5 -o - --mask {mask}"));
     for mask in ["lzw.tif", "fortran.npy"] {
