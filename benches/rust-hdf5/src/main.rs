@@ -10,7 +10,12 @@ struct Frame<'a> {
     index: u64,
 }
 
-fn read<S: H5Type + Copy + Default, T: Copy + Default + Send>(frames: &[Frame], threads: usize, window: [u64; 4], convert: fn(S) -> T) {
+fn read<S: H5Type + Copy + Default, T: Copy + Default + Send>(
+    frames: &[Frame],
+    threads: usize,
+    window: [u64; 4],
+    convert: fn(S) -> T,
+) {
     let [row, column, rows, columns] = window;
     let (pixels, share) = ((rows * columns) as usize, frames.len().div_ceil(threads));
     let mut out = vec![T::default(); frames.len() * pixels];
@@ -23,7 +28,13 @@ fn read<S: H5Type + Copy + Default, T: Copy + Default + Send>(frames: &[Frame], 
                     for of_dataset in of_file.chunk_by(|a, b| a.dataset == b.dataset) {
                         let dataset = file.dataset(of_dataset[0].dataset).expect("the dataset opens");
                         for (frame, out) in of_dataset.iter().zip(&mut out) {
-                            dataset.read_slice_into(&mut stored, &[frame.index, row, column], &[1, rows, columns]).expect("the frame reads");
+                            dataset
+                                .read_slice_into(
+                                    &mut stored,
+                                    &[frame.index, row, column],
+                                    &[1, rows, columns],
+                                )
+                                .expect("the frame reads");
                             out.iter_mut().zip(&stored).for_each(|(out, value)| *out = convert(*value));
                         }
                     }
@@ -37,11 +48,16 @@ fn read<S: H5Type + Copy + Default, T: Copy + Default + Send>(frames: &[Frame], 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let number = |text: &str| text.parse::<u64>().expect("it is a number");
-    let (threads, window) = (number(&arguments[0]) as usize, std::array::from_fn(|i| number(&arguments[1 + i])));
+    let (threads, window) =
+        (number(&arguments[0]) as usize, std::array::from_fn(|i| number(&arguments[1 + i])));
     let lines = std::io::read_to_string(std::io::stdin()).expect("the input is text");
     let mut frames = Vec::new();
     for fields in lines.lines().map(|line| line.split('\t').collect::<Vec<_>>()) {
-        frames.extend((0..number(fields[2])).map(|index| Frame { file: fields[0], dataset: fields[1], index }));
+        frames.extend((0..number(fields[2])).map(|index| Frame {
+            file: fields[0],
+            dataset: fields[1],
+            index,
+        }));
     }
     let start = std::time::Instant::now();
     match (&*arguments[5], &*arguments[6]) {
