@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::io::Write;
 use std::ops::Range;
 
-use h5frames::{ErrorKind, Escaped, Fault, FrameStack, Result};
+use h5frames::{Error, ErrorKind, Escaped, Fault, FrameStack, Result};
 use serde_json::{Value, json};
 
 /// How many sources or faults `info` shows as text.
@@ -69,7 +69,12 @@ pub fn faults(total: u64, faults: &[Fault], as_json: bool) -> Result<()> {
 }
 
 pub fn info(stack: &FrameStack, as_json: bool) -> Result<()> {
-    let info = stack.info()?;
+    let info = stack.info().map_err(|error| match error.kind() {
+        kind @ ErrorKind::Damaged => {
+            Error::new(kind, format!("{error}; `h5frames check` lists which frames can be read"))
+        }
+        _ => error,
+    })?;
     let ([rows, columns], geometry) = (stack.frame_shape(), info.geometry);
     let json = || {
         let origin = |origin: &h5frames::Origin| json!({"file": origin.file.to_string_lossy(), "dataset": origin.dataset, "start": origin.frames.start, "stop": origin.frames.end});
