@@ -69,7 +69,7 @@ impl AtomicFile {
             Ok(Self { file, path, draft })
         };
         create(path.as_ref())
-            .map_err(|error| Error::from(error).amend(crate::ErrorKind::Io, "").in_file(path))
+            .map_err(|error| Error::from(error).with_kind(crate::ErrorKind::Io).in_file(path))
     }
 
     /// The temporary name that it has meanwhile, if any, for a signal handler to remove.

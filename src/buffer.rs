@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use crate::dtype::{Dtype, Element};
 use crate::error::{Result, ensure};
 use crate::limits::{product, zeroed};
-use crate::source::pages;
+use crate::pages;
 
 const LINE: usize = 64;
 

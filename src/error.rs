@@ -1,8 +1,11 @@
 //! The one error type.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
+
+use crate::escaped::Escaped;
+use crate::remedy::Remedy;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -37,7 +40,7 @@ pub enum ErrorKind {
     Cancelled,
 }
 
-/// What went wrong, and in which file, dataset and frame.
+/// What went wrong, in which file, dataset and frame, and which options would get past it.
 ///
 /// The message is safe to print: control characters that came from a file are escaped.
 ///
@@ -57,13 +60,22 @@ struct Details {
     object: Option<String>,
     frame: Option<u64>,
     io: Option<std::sync::Arc<io::Error>>,
+    remedies: Vec<Remedy>,
 }
 
 impl Error {
     /// Makes an error, for use in a registered filter or a callback.
     #[cold]
     pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, cause: cause.into(), file: None, object: None, frame: None, io: None }))
+        Self(Box::new(Details {
+            kind,
+            cause: cause.into(),
+            file: None,
+            object: None,
+            frame: None,
+            io: None,
+            remedies: Vec::new(),
+        }))
     }
 
     /// Whose fault it is.
@@ -91,6 +103,50 @@ impl Error {
         self.0.io.as_deref()
     }
 
+    /// The options that would each get past it.
+    pub fn remedies(&self) -> &[Remedy] {
+        &self.0.remedies
+    }
+
+    /// The whole message, with each remedy's option as `spell` writes it. A remedy without a spelling is left out.
+    ///
+    /// ```
+    /// let scan = h5frames::FrameStack::open("fixtures/missing/aborted_master.h5")?;
+    /// let error = scan.select().read::<u32>().unwrap_err();
+    /// let message = error.worded(|remedy| Some(format!("the menu {}", remedy.option)));
+    /// assert!(message.contains("the menu missing leaves it out"));
+    /// # Ok::<(), h5frames::Error>(())
+    /// ```
+    pub fn worded(&self, spell: impl Fn(&Remedy) -> Option<String>) -> String {
+        let Details { cause, file, object, frame, remedies, .. } = &*self.0;
+        let mut message = match (file, object) {
+            (Some(file), Some(object)) => format!("{}::{object}: ", file.display()),
+            (Some(file), None) => format!("{}: ", file.display()),
+            (None, _) => String::new(),
+        };
+        if let Some(frame) = frame {
+            message += &format!("frame {frame}: ");
+        }
+        message += cause;
+        let mut separator = "; ";
+        for remedy in remedies {
+            if let Some(option) = spell(remedy) {
+                message += &format!("{separator}{option} {}", remedy.effect);
+                separator = ", and ";
+            }
+        }
+        Escaped(&message).to_string()
+    }
+
+    /// Adds an option that would get past it.
+    #[must_use]
+    pub fn with_remedy(mut self, remedy: Remedy) -> Self {
+        if !self.0.remedies.contains(&remedy) {
+            self.0.remedies.push(remedy);
+        }
+        self
+    }
+
     /// Names the file, unless a more specific one is named already.
     #[must_use]
     pub fn in_file(mut self, file: impl AsRef<Path>) -> Self {
@@ -116,10 +172,15 @@ impl Error {
         self
     }
 
-    /// Changes the kind and adds to the cause.
-    pub(crate) fn amend(mut self, kind: ErrorKind, addition: &str) -> Self {
+    pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
-        self.0.cause.push_str(addition);
+        self
+    }
+
+    /// Adds a clause to the cause.
+    #[must_use]
+    pub fn with_note(mut self, note: impl fmt::Display) -> Self {
+        self.0.cause += &format!("; {note}");
         self
     }
 
@@ -131,18 +192,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { cause, file, object, frame, .. } = &*self.0;
-        if let Some(file) = file {
-            write!(f, "{}", Escaped(&file.to_string_lossy()))?;
-            if let Some(object) = object {
-                write!(f, "::{}", Escaped(object))?;
-            }
-            f.write_str(": ")?;
-        }
-        if let Some(frame) = frame {
-            write!(f, "frame {frame}: ")?;
-        }
-        Escaped(cause).fmt(f)
+        f.write_str(&self.worded(|remedy| Some(remedy.to_string())))
     }
 }
 
@@ -164,35 +214,13 @@ impl From<io::Error> for Error {
     }
 }
 
-/// Displays text from a file with its control and direction-changing characters spelled out.
-///
-/// ```
-/// assert_eq!(h5frames::Escaped("a\x1b[2Jµ").to_string(), r"a\u{1b}[2Jµ");
-/// ```
-#[derive(Clone, Copy, Debug)]
-pub struct Escaped<'a>(pub &'a str);
-
-impl Escaped<'_> {
-    /// Whether a terminal or an editor might act on a character instead of showing it.
-    pub fn acts(c: char) -> bool {
-        c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    }
-}
-
-impl fmt::Display for Escaped<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let acts = Self::acts;
-        if !self.0.contains(acts) {
-            return f.write_str(self.0);
-        }
-        self.0
-            .chars()
-            .try_for_each(|c| if acts(c) { write!(f, "{}", c.escape_default()) } else { f.write_char(c) })
-    }
-}
-
 /// Makes an [`Error`] of the named kind from a format string.
+///
+/// Remedies may stand in brackets before the format string.
 macro_rules! error {
+    ($kind:ident, [$($remedy:expr),+ $(,)?], $($cause:tt)+) => {
+        $crate::error::error!($kind, $($cause)+)$(.with_remedy($remedy))+
+    };
     ($kind:ident, $($cause:tt)+) => {
         $crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($cause)+))
     };

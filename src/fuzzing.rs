@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use crate::codec::{Decode, Decoder, Filter, Pipeline, Registry};
-use crate::format::object_header::{ObjectHeader, kind};
-use crate::format::superblock::Superblock;
-use crate::format::{self, Cursor, Metadata, Widths};
+use crate::hdf5::format::object_header::{ObjectHeader, kind};
+use crate::hdf5::format::superblock::Superblock;
+use crate::hdf5::format::{self, Cursor, Metadata, Widths};
 use crate::simd::{FORCED, Level, SLACK};
-use crate::source::View;
+use crate::storage::View;
 use crate::{Limits, Result, Storage};
 
 /// Runs `work` at each vector level that the processor has, with its number, and expects one outcome.

@@ -43,41 +43,45 @@ mod buffer;
 mod codec;
 mod dtype;
 mod error;
+mod escaped;
+mod executor;
 #[cfg(feature = "export")]
 pub mod export;
-mod file;
-mod format;
 mod frames;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod geometry;
+mod hdf5;
 mod limits;
+mod lock;
 mod npy;
-mod read;
+mod pages;
+mod remedy;
 mod simd;
-mod source;
+mod storage;
 
+#[doc(hidden)]
 pub use atomic::AtomicFile;
 pub use buffer::Values;
 pub use codec::Filter;
 pub use dtype::{Dtype, Element};
-pub use error::{Error, ErrorKind, Escaped, Result};
-pub use file::{Attribute, Chunk, Dataset, Entry, File, Group, Layout, Link, Missing, Object, OpenOptions};
-pub use format::datatype::Datatype;
+pub use error::{Error, ErrorKind, Result};
+#[doc(hidden)]
+pub use escaped::Escaped;
 pub use frames::{
     Batch, Batches, Center, Fault, FrameStack, Frames, Geometry, Info, Invalid, Origin, Progress, Reduction,
     Rows, Selection, Source, Sparse, SparseOptions, Stats,
 };
 pub use geometry::Span;
+pub use hdf5::file::{
+    Attribute, Chunk, Dataset, Entry, File, Group, Layout, Link, Missing, Object, OpenOptions,
+};
+pub use hdf5::format::datatype::Datatype;
 pub use limits::Limits;
-pub use source::{Io, Storage};
+pub use remedy::{Remedy, Setting};
+pub use storage::{Io, Storage};
 /// The crates whose types are in this one's interface.
 pub use {half, ndarray, num_complex};
-
-/// Locks a mutex whose data stay sound even if a holder panicked.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

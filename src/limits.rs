@@ -84,7 +84,8 @@ macro_rules! within {
         if $amount as u64 > $limits.$field {
             $crate::error::bail!(
                 Limit,
-                "{}: that passes the limit {name}={}; raise it with --limit {name}=N",
+                [$crate::remedy::Remedy::set("limit", concat!(stringify!($field), "=N"), "raises it")],
+                "{}: that passes the limit {name}={}",
                 format_args!($($what)+),
                 $limits.$field,
                 name = stringify!($field)

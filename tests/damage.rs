@@ -1,6 +1,6 @@
 //! Damaged and hostile files give errors: no panic, signal or hang.
 
-#[path = "../src/format/checksum.rs"]
+#[path = "../src/hdf5/format/checksum.rs"]
 mod checksum;
 mod common;
 #[path = "damage/exercise.rs"]

@@ -6,7 +6,7 @@ use super::*;
 use crate::buffer::Buffer;
 use crate::error::{bail, ensure};
 use crate::simd::{Level, SLACK};
-use crate::source::View;
+use crate::storage::View;
 
 /// How one chunk was encoded.
 #[derive(Clone, Copy)]

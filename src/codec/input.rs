@@ -2,7 +2,7 @@
 
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure};
-use crate::source::Extent;
+use crate::storage::Extent;
 
 #[derive(Default)]
 pub struct Input {

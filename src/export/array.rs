@@ -6,9 +6,9 @@ use std::path::Path;
 use super::tiff;
 use crate::dtype::Dtype;
 use crate::error::{Result, bail, ensure};
-use crate::file::Dataset;
 use crate::frames::{Reduction, Selection};
 use crate::geometry::Span;
+use crate::hdf5::file::Dataset;
 use crate::npy;
 
 /// Where an array is written. Only TIFF seeks.

@@ -9,8 +9,8 @@ use tiff::decoder::{Decoder, DecodingResult};
 
 use super::tiff::failure;
 use crate::error::{Result, bail, ensure, error};
-use crate::file::OpenOptions;
 use crate::frames::Source;
+use crate::hdf5::file::OpenOptions;
 use crate::limits::{product, within, zeroed};
 
 /// Reads a `.npy` or `.tif` file or `FILE::/path` as a mask for [`Selection::mask`](crate::Selection::mask):

@@ -1,6 +1,6 @@
 //! Writing results as npy, TIFF, raw bytes, npz, PNG, CSV and text, and reading masks.
 //!
-//! The writers take any sink. [`AtomicFile`](crate::AtomicFile) is one that leaves no partial output.
+//! The writers take any sink.
 //!
 //! ```
 //! use h5frames::export::{self, Format};

@@ -4,10 +4,11 @@ use std::io::{self, BufWriter, Write};
 
 use crate::buffer::Values;
 use crate::dtype::Dtype;
-use crate::error::{Escaped, Result, ensure};
-use crate::file::Dataset;
+use crate::error::{Result, ensure};
+use crate::escaped::Escaped;
 use crate::frames::Stats;
 use crate::geometry::Span;
+use crate::hdf5::file::Dataset;
 
 /// Writes [`Selection::stats`](crate::Selection::stats) as CSV, followed by named
 /// [`Selection::per_frame`](crate::Selection::per_frame) values.

@@ -11,7 +11,7 @@ use super::selection::Selection;
 use crate::buffer::{Buffer, Values};
 use crate::dtype::{Dtype, Element};
 use crate::error::{Result, ensure};
-use crate::lock;
+use crate::lock::lock;
 
 /// How many batches wait for the caller, beside the one being decoded.
 const AHEAD: usize = 1;

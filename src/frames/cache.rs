@@ -18,8 +18,8 @@ use crate::atomic::AtomicFile;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result, ensure};
 use crate::npy;
-use crate::source::reach::path_from;
-use crate::source::{Extent, Pool, Source, Stamp, View};
+use crate::storage::reach::path_from;
+use crate::storage::{Extent, Pool, Source, Stamp, View};
 
 /// Takes the next bytes of each array.
 type Consume<'a> = dyn FnMut(&[u8], &[u8]) -> Result<()> + Send + 'a;

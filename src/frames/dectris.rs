@@ -3,8 +3,8 @@
 use super::nexus;
 use crate::dtype::Dtype;
 use crate::error::{Result, ensure, error};
-use crate::file::{Dataset, Group, Link, Object};
-use crate::read::executor;
+use crate::executor;
+use crate::hdf5::file::{Dataset, Group, Link, Object};
 
 const SPECIFIC: &str = "/entry/instrument/detector/detectorSpecific";
 

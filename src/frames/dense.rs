@@ -12,7 +12,7 @@ use super::worker::Worker;
 use crate::buffer::{self, Buffer, Values, prepare_output};
 use crate::dtype::{Dtype, Element};
 use crate::error::{Result, ensure, error};
-use crate::read::executor;
+use crate::executor;
 
 /// Threads that first touch the same huge page both clear one, so a unit of a large output spans several.
 const FRESH_BYTES: u64 = 8 << 20;

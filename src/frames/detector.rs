@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use super::nexus;
 use crate::error::{Result, error};
-use crate::file::{Dataset, Group, Object};
-use crate::lock;
+use crate::hdf5::file::{Dataset, Group, Object};
+use crate::lock::lock;
 
 /// Where the detector stands, in SI units. What the file does not say, with its units, is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::{dectris, nexus};
 use crate::error::{Result, error};
-use crate::file::{Dataset, Group, Link, Object};
+use crate::hdf5::file::{Dataset, Group, Link, Object};
 use crate::limits::within;
+use crate::remedy::Remedy;
 
 pub enum Found {
     /// With the group that holds the link to it.
@@ -44,10 +45,9 @@ fn named(holder: &Group, path: &str) -> Result<Option<Found>> {
         .link(path)?
         .map_or_else(|| nexus::optional(holder.get(path)), |link| holder.follow(&link).map(Some))
         .map_err(|error| match error.kind() {
-            kind @ crate::ErrorKind::FileNotFound => error.amend(
-                kind,
-                &format!(" as {}; if the frames are elsewhere, name them with -d PATH", holder.path_of(path)),
-            ),
+            crate::ErrorKind::FileNotFound => error
+                .with_note(format_args!("the link is {}", holder.path_of(path)))
+                .with_remedy(Remedy::choose("dataset", "names frames that are elsewhere")),
             _ => error,
         })?;
     Ok(match object {
@@ -140,7 +140,7 @@ fn search(start: &Group) -> Result<Found> {
             // An id is only unique while its file is open.
             files.push(group.file().clone());
             let own = if prefix.is_empty() { "" } else { group.path().trim_end_matches('/') };
-            let visit = |entry: crate::file::Entry| {
+            let visit = |entry: crate::hdf5::file::Entry| {
                 steps += 1;
                 within!(start.file().limits(), steps, steps, "the search for frames meets very many objects");
                 let path = [&prefix, entry.path.strip_prefix(own).unwrap_or(&entry.path)].concat();
@@ -198,7 +198,8 @@ fn search(start: &Group) -> Result<Found> {
                 .collect();
             error!(
                 Request,
-                "{count} datasets could be the frames: {}; choose with -d PATH, which may be a pattern",
+                [Remedy::choose("dataset", "chooses one, or several by a pattern")],
+                "{count} datasets could be the frames: {}",
                 listed.join(", ")
             )
         }

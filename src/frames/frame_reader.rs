@@ -10,9 +10,10 @@ use super::list::FrameList;
 use super::part::{Part, Series};
 use super::stack::Stack;
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::file::{Dataset, Missing};
 use crate::geometry::Span;
-use crate::read::{Axis, Content, Judge, Presence, Reader, Tile};
+use crate::hdf5::file::{Dataset, Missing};
+use crate::hdf5::read::{Axis, Content, Judge, Presence, Reader, Tile};
+use crate::remedy::Remedy;
 
 /// Reads windows of stored frames.
 #[derive(Default)]
@@ -85,10 +86,13 @@ impl FrameReader {
         match self.presence.missing().next().filter(|_| job.selection.request.missing != Missing::Fill) {
             Some((run, reason)) => {
                 let reason = reason.at_frame(job.frames.at(positions.start + run.start));
-                Err(job.selection.blame(reason.amend(
-                    ErrorKind::Missing,
-                    "; the frame is missing, and --missing skip|fill would leave it out or fill it in",
-                )))
+                Err(job.selection.blame(
+                    reason
+                        .with_kind(ErrorKind::Missing)
+                        .with_note("the frame is missing")
+                        .with_remedy(Remedy::set("missing", "skip", "leaves it out"))
+                        .with_remedy(Remedy::set("missing", "fill", "fills it in")),
+                ))
             }
             None => Ok(()),
         }

@@ -14,9 +14,10 @@ use super::tiling::{Tiling, Unit};
 use super::window::Side;
 use crate::dtype::Dtype;
 use crate::error::{Result, ensure};
+use crate::hdf5::read::MarkerRule;
 use crate::limits::zeroed;
-use crate::lock;
-use crate::read::MarkerRule;
+use crate::lock::lock;
+use crate::remedy::Remedy;
 use crate::simd::vectorised;
 
 /// What the sink needs of the bands.
@@ -78,7 +79,8 @@ impl Selection {
         ensure!(
             divides,
             Request,
-            "{}x{} pixels cannot be binned by {bin}; crop them with --size or --roi",
+            [Remedy::choose("size", "crops them about a centre"), Remedy::choose("roi", "to a rectangle")],
+            "{}x{} pixels cannot be binned by {bin}",
             window[0].len,
             window[1].len
         );
@@ -137,7 +139,8 @@ impl Job {
         ensure!(
             overwrite != Invalid::Nan || !dtype.is_integer(),
             Request,
-            "{dtype} has no NaN for --invalid nan; choose a float --dtype"
+            [Remedy::set("dtype", "float32", "has")],
+            "{dtype} has no NaN for invalid pixels"
         );
         if let Some(mask) = &request.mask {
             let (shape, frame_shape) = (mask.shape(), selection.stack.frame_shape());

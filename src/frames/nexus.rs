@@ -2,8 +2,8 @@
 
 use crate::dtype::Dtype;
 use crate::error::Result;
-use crate::file::{Attribute, Dataset, Group, Object};
 use crate::geometry::Span;
+use crate::hdf5::file::{Attribute, Dataset, Group, Object};
 
 /// Turns "not there" into None, and keeps other errors.
 pub fn optional<T>(found: Result<T>) -> Result<Option<T>> {

@@ -8,9 +8,9 @@ use super::detector::{Detector, Entries};
 use super::discover::Found;
 use super::nexus;
 use crate::error::{Result, bail, ensure, error};
-use crate::file::{Dataset, File, Group, Link, Store, Virtual};
 use crate::geometry::{Axes, Span, unravel};
-use crate::read::{Axis, Region};
+use crate::hdf5::file::{Dataset, File, Group, Link, Store, Virtual};
+use crate::hdf5::read::{Axis, Region};
 
 /// One source's frames, in one dataset or in a Dectris series, and the metadata that they share.
 pub struct Series {
@@ -189,7 +189,8 @@ impl Part {
                 {
                     return Err(reason
                         .clone()
-                        .amend(crate::ErrorKind::Missing, "; without it the scan has no frames"));
+                        .with_kind(crate::ErrorKind::Missing)
+                        .with_note("without it the scan has no frames"));
                 }
                 Ok(vec![Self {
                     frames: 0..series.frames_in(&dataset),

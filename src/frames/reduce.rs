@@ -15,8 +15,10 @@ use super::worker::{Band, Worker, overwrite};
 use crate::buffer::{Buffer, Values};
 use crate::dtype::{Dtype, Element, Real, with_real};
 use crate::error::{Error, Result, bail, ensure};
-use crate::lock;
-use crate::read::{cast, executor};
+use crate::executor;
+use crate::hdf5::read::cast;
+use crate::lock::lock;
+use crate::remedy::Remedy;
 use crate::simd::vectorised;
 
 /// How frames become one image. Invalid pixels are left out.
@@ -102,7 +104,8 @@ impl Selection {
             ensure!(
                 !is_nan || !dtype.is_integer(),
                 Request,
-                "{dtype} has no NaN for --invalid nan; choose a float --dtype"
+                [Remedy::set("dtype", "float32", "has")],
+                "{dtype} has no NaN for invalid pixels"
             );
             image = converted(image, Dtype::F64)?;
         }

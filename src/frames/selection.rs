@@ -14,10 +14,11 @@ use super::stack::FrameStack;
 use super::window::{Center, Side, pixel_in};
 use crate::dtype::Dtype;
 use crate::error::{Error, Result, bail, ensure, error};
-use crate::file::Missing;
+use crate::executor;
 use crate::geometry::Span;
+use crate::hdf5::file::Missing;
 use crate::limits::{product, within};
-use crate::read::executor;
+use crate::remedy::Remedy;
 
 /// What the invalid pixels of the output become.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -389,7 +390,8 @@ impl Selection {
                 ensure!(
                     is_inside,
                     OutOfRange,
-                    "the rectangle {a},{b} leaves the frame of {rows}x{columns}; --size pads with zeros"
+                    [Remedy::choose("size", "pads with zeros")],
+                    "the rectangle {a},{b} leaves the frame of {rows}x{columns}"
                 );
                 Ok((spans.map(Side::of), None))
             }
@@ -412,7 +414,11 @@ impl Selection {
                             beam.ok_or_else(|| {
                                 error!(
                                     Request,
-                                    "the file has no beam centre; use --center ROW,COLUMN or auto"
+                                    [
+                                        Remedy::choose("center", "takes a pixel"),
+                                        Remedy::set("center", "auto", "finds one")
+                                    ],
+                                    "the file has no beam centre"
                                 )
                             })?,
                             shape,

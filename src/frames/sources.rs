@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::{Result, bail, ensure, error};
-use crate::file::{Context, Group, Link, Object};
+use crate::hdf5::file::{Context, Group, Link, Object};
 use crate::limits::within;
-use crate::source::reach::path_from;
+use crate::storage::reach::path_from;
 
 /// A file, and perhaps a path inside it, written `FILE` or `FILE::/path`.
 ///
@@ -35,9 +35,10 @@ impl Source {
         let splits = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(b"::"));
         let exists = |len: &usize| is_on_disk && path_from(&bytes[..*len]).is_file();
         match splits.clone().next().map(|first| splits.chain([bytes.len()]).rfind(exists).unwrap_or(first)) {
-            Some(at) if at < bytes.len() => {
-                Self { file: path_from(&bytes[..at]), path: Some(crate::format::text(&bytes[at + 2..])) }
-            }
+            Some(at) if at < bytes.len() => Self {
+                file: path_from(&bytes[..at]),
+                path: Some(crate::hdf5::format::text(&bytes[at + 2..])),
+            },
             _ => Self { file: name.into(), path: None },
         }
     }

@@ -12,8 +12,8 @@ use super::worker::Worker;
 use crate::buffer::{Buffer, Values};
 use crate::dtype::{Dtype, Real, with_real};
 use crate::error::{Result, ensure};
+use crate::executor;
 use crate::limits::reserve;
-use crate::read::executor;
 use crate::simd::Level;
 
 /// What [`Selection::sparse`] keeps, and in which order.

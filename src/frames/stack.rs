@@ -12,10 +12,11 @@ use super::selection::Selection;
 use super::{dectris, sources};
 use crate::dtype::Dtype;
 use crate::error::{Result, ensure, error};
-use crate::file::{Context, File, Group, Object, OpenOptions};
+use crate::executor;
 use crate::geometry::Span;
+use crate::hdf5::file::{Context, File, Group, Object, OpenOptions};
 use crate::limits::{product, within};
-use crate::read::executor;
+use crate::remedy::Remedy;
 
 /// How many sources one thread opens at a time.
 const OPENED_TOGETHER: usize = 32;
@@ -184,7 +185,7 @@ impl Stack {
         series.detector(&self.entries)
     }
 
-    pub fn mask(&self, series: &Series) -> Result<Option<crate::file::Dataset>> {
+    pub fn mask(&self, series: &Series) -> Result<Option<crate::hdf5::file::Dataset>> {
         self.detector(series)?.mask(series.channel_name(), self.frame_shape)
     }
 
@@ -202,8 +203,9 @@ impl Stack {
             }))
         };
         read().map_err(|error: crate::Error| {
-            let kind = error.kind();
-            error.amend(kind, "; that is the pixel mask, which --no-file-mask does without")
+            error
+                .with_note("that is the pixel mask")
+                .with_remedy(Remedy::switch("no_file_mask", "does without it"))
         })
     }
 

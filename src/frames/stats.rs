@@ -12,9 +12,9 @@ use super::worker::Worker;
 use crate::buffer::{Buffer, Values};
 use crate::dtype::{Dtype, Element, Real, with_real};
 use crate::error::{Result, error};
-use crate::file::Dataset;
+use crate::executor;
+use crate::hdf5::file::Dataset;
 use crate::limits::reserve;
-use crate::read::executor;
 use crate::simd::vectorised;
 
 /// Columns with one row for each prepared frame. Invalid pixels are left out.

@@ -16,9 +16,10 @@ use super::tiling::Unit;
 use super::worker::Worker;
 use crate::buffer::Buffer;
 use crate::error::{Error, ErrorKind, Result};
-use crate::file::{Dataset, Missing};
+use crate::executor;
 use crate::geometry::cut;
-use crate::read::{Content, MarkerRule, Reader, executor};
+use crate::hdf5::file::{Dataset, Missing};
+use crate::hdf5::read::{Content, MarkerRule, Reader};
 
 /// How many frames are looked up at a time.
 const SURVEYED: u64 = 1 << 12;
@@ -91,7 +92,7 @@ impl Stack {
                 Fault {
                     frames: positions.start + run.start..positions.start + run.end,
                     error: reason
-                        .amend(ErrorKind::Missing, "")
+                        .with_kind(ErrorKind::Missing)
                         .in_file(self.part_of(list.at(positions.start + run.start)).series.file.path()),
                 }
             }));
@@ -292,7 +293,7 @@ fn check(
         Err(error) if part.opened().is_none() && is_in_part() => return report(error),
         Err(error) => Err(Some(error)),
         Ok(()) => match reader.presence.missing().next() {
-            Some((run, reason)) if run == (0..len) => return report(reason.amend(ErrorKind::Missing, "")),
+            Some((run, reason)) if run == (0..len) => return report(reason.with_kind(ErrorKind::Missing)),
             None if len == 1
                 || len * job.frame_bytes() as u64
                     <= if job.tiling.depth > 1 { super::tiling::MOST_BYTES } else { 1 << 20 } =>

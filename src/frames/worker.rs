@@ -14,9 +14,9 @@ use crate::buffer::Buffer;
 use crate::dtype::{Dtype, Real, with_real};
 use crate::error::Result;
 use crate::geometry::cut;
-use crate::read::cast;
+use crate::hdf5::read::cast;
 use crate::simd::vectorised;
-use crate::source::Extent;
+use crate::storage::Extent;
 
 /// The same rows of some output frames, prepared but not yet oriented.
 pub struct Band<'a> {

@@ -3,16 +3,31 @@
 use std::ffi::OsStr;
 use std::str::FromStr;
 
-use h5frames::Error;
+use h5frames::{Error, Remedy, Setting};
 use pyo3::prelude::*;
 
 pub fn exception(py: Python<'_>, error: &Error) -> PyErr {
     let errno = error.io_error().and_then(std::io::Error::raw_os_error);
     let file = error.file().map(AsRef::<OsStr>::as_ref);
-    let details = (format!("{:?}", error.kind()), error.to_string(), errno, file, error.frame());
+    let details = (format!("{:?}", error.kind()), message(error), errno, file, error.frame());
     py.import("h5frames._errors")
         .and_then(|errors| errors.call_method1("exception", details))
         .map_or_else(|failure| failure, PyErr::from_value)
+}
+
+/// An error's message, with each remedy as a keyword argument.
+pub fn message(error: &Error) -> String {
+    error.worded(|remedy| Some(keyword(remedy)))
+}
+
+fn keyword(Remedy { option, setting, .. }: &Remedy) -> String {
+    match (*option, setting) {
+        ("field", _) => "fields()".into(),
+        (_, Setting::On) => format!("{option}=True"),
+        (_, Setting::Any) => format!("{option}=..."),
+        ("limit", Setting::To(value)) => format!("limit={{\"{}}}", value.replace('=', "\": ")),
+        (_, Setting::To(value)) => format!("{option}={value:?}"),
+    }
 }
 
 pub trait OrRaise<T> {

@@ -187,7 +187,7 @@ def test_sparse(scan, frames, by_pixel, threshold):
 
 def test_missing_frames(gappy, frames):
     scan = h5frames.open(gappy)
-    with pytest.raises(h5frames.MissingDataError, match="gappy.h5.*frame 4.*--missing") as raised:
+    with pytest.raises(h5frames.MissingDataError, match="gappy.h5.*frame 4.*missing=") as raised:
         scan.read()
     copy = pickle.loads(pickle.dumps(raised.value))
     assert isinstance(copy, OSError) and (copy.file, copy.frame) == (str(gappy), 4)

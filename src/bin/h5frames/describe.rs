@@ -4,8 +4,10 @@ use std::fmt::Write as _;
 use std::io::Write;
 use std::ops::Range;
 
-use h5frames::{Error, ErrorKind, Escaped, Fault, FrameStack, Result};
+use h5frames::{ErrorKind, Escaped, Fault, FrameStack, Result};
 use serde_json::{Value, json};
+
+use crate::wording::message;
 
 /// How many sources or faults `info` shows as text.
 const SHOWN: usize = 8;
@@ -59,7 +61,9 @@ pub fn faults(total: u64, faults: &[Fault], as_json: bool) -> Result<()> {
     print(as_json.then(json), || {
         let lines: String = faults
             .iter()
-            .map(|fault| format!("{}: {}: {}\n", frames(&fault.frames), verdict(fault), fault.error))
+            .map(|fault| {
+                format!("{}: {}: {}\n", frames(&fault.frames), verdict(fault), message(&fault.error))
+            })
             .collect();
         format!(
             "{lines}{total} frames: {} sound, {missing} missing, {damaged} damaged or unreadable\n",
@@ -70,9 +74,7 @@ pub fn faults(total: u64, faults: &[Fault], as_json: bool) -> Result<()> {
 
 pub fn info(stack: &FrameStack, as_json: bool) -> Result<()> {
     let info = stack.info().map_err(|error| match error.kind() {
-        kind @ ErrorKind::Damaged => {
-            Error::new(kind, format!("{error}; `h5frames check` lists which frames can be read"))
-        }
+        ErrorKind::Damaged => error.with_note("`h5frames check` lists which frames can be read"),
         _ => error,
     })?;
     let ([rows, columns], geometry) = (stack.frame_shape(), info.geometry);
@@ -164,7 +166,7 @@ pub fn info(stack: &FrameStack, as_json: bool) -> Result<()> {
                 Ok(mask) => {
                     mask.as_ref().map(|(path, flagged)| format!("{path}, which flags {flagged} pixels"))
                 }
-                Err(error) => Some(format!("unreadable: {error}")),
+                Err(error) => Some(format!("unreadable: {}", message(error))),
             }),
         );
         field("markers", vec![info.markers.clone()]);

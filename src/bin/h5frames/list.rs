@@ -2,6 +2,7 @@
 
 use std::io::{BufWriter, Write};
 
+use crate::wording::message;
 use h5frames::{Attribute, Chunk, Dataset, Escaped, Link, Object, Result};
 use serde_json::{Value, json};
 
@@ -96,7 +97,7 @@ impl Row<'_> {
             }
             (Ok(Object::Datatype(datatype)), _) => write!(out, "  type {}", Escaped(&datatype.to_string())),
             (Ok(_), _) => write!(out, "  group"),
-            (Err(error), _) => write!(out, "  cannot be opened: {error}"),
+            (Err(error), _) => write!(out, "  cannot be opened: {}", message(error)),
         }?;
         writeln!(out)?;
         for attribute in self.attributes.iter().flatten() {
@@ -113,7 +114,7 @@ impl Row<'_> {
         for Chunk { start, address, size, filter_mask, .. } in self.chunks.iter().flatten() {
             writeln!(out, "    chunk {start:?} address {address} size {size} mask {filter_mask:#x}")?;
         }
-        self.errors().try_for_each(|error| writeln!(out, "    cannot be listed: {error}"))
+        self.errors().try_for_each(|error| writeln!(out, "    cannot be listed: {}", message(error)))
     }
 
     fn errors(&self) -> impl Iterator<Item = &h5frames::Error> {
@@ -136,7 +137,7 @@ impl Row<'_> {
                 json!({"path": self.path, "kind": "datatype", "dtype": datatype.to_string()})
             }
             Ok(_) => json!({"path": self.path, "kind": "group", "same_as": self.same_as}),
-            Err(error) => json!({"path": self.path, "kind": null, "error": error.to_string()}),
+            Err(error) => json!({"path": self.path, "kind": null, "error": message(error)}),
         };
         if let Some((link, path)) = self.link.and_then(|link| Some((link, link.target_path()?))) {
             row["target"] = json!({"file": link.target_file().map(|file| file.to_string_lossy().into_owned()), "path": path});
@@ -158,7 +159,7 @@ impl Row<'_> {
             let chunk = |chunk: &Chunk| json!({"start": chunk.start, "address": chunk.address, "size": chunk.size, "filter_mask": chunk.filter_mask});
             row["chunks"] = self.chunks.iter().flatten().map(chunk).collect();
         }
-        self.errors().for_each(|error| row["error"] = error.to_string().into());
+        self.errors().for_each(|error| row["error"] = message(error).into());
         row
     }
 }

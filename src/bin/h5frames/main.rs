@@ -7,6 +7,7 @@ mod output;
 mod progress;
 mod sandbox;
 mod signals;
+mod wording;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -31,7 +32,8 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            let _ = writeln!(std::io::stderr(), "error: {error}{}", sandbox::hint(&error));
+            let _ =
+                writeln!(std::io::stderr(), "error: {}{}", wording::message(&error), sandbox::hint(&error));
             ExitCode::FAILURE
         }
     }

@@ -42,8 +42,4 @@ def exception(kind: str, message: str, errno: int | None, file: str | None, fram
         error.errno = codes.ENOENT if kind == "FileNotFound" else errno
     if isinstance(error, DataError):
         error.file, error.frame = file, frame
-    if " --" in message:
-        error.add_note("In Python, an option such as --some-name VALUE is the keyword some_name=VALUE.")
-    if " -d " in message:
-        error.add_note("In Python, -d PATH is the keyword dataset=PATH.")
     return error

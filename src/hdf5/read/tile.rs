@@ -5,7 +5,7 @@ use super::piece::Piece;
 use crate::buffer::Buffer;
 use crate::dtype::Dtype;
 use crate::error::Result;
-use crate::file::Dataset;
+use crate::hdf5::file::Dataset;
 
 /// How many values go through the steps at a time, so that they stay in the first-level cache.
 const BATCH: usize = 2048;

@@ -1,9 +1,9 @@
 //! One worker's open files and pages of chunk indexes, which spare it any lock per chunk.
 
 use crate::error::Result;
-use crate::file::{ChunkIndex, Dataset, File, Page};
-use crate::format::layout::ChunkEntry;
-use crate::source::View;
+use crate::hdf5::file::{ChunkIndex, Dataset, File, Page};
+use crate::hdf5::format::layout::ChunkEntry;
+use crate::storage::View;
 
 const VIEWS: usize = 4;
 const PAGES: usize = 64;

@@ -7,11 +7,11 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use crate::error::{ErrorKind, Result, bail, ensure, error};
-use crate::format::btree2::BTree2;
-use crate::format::dataspace::Dataspace;
-use crate::format::layout::{ChunkEntry, Chunked, IndexKind};
-use crate::format::{Cursor, Metadata, UNLIMITED, btree1, chunk_array, offset};
 use crate::geometry::{Axes, strides, unravel};
+use crate::hdf5::format::btree2::BTree2;
+use crate::hdf5::format::dataspace::Dataspace;
+use crate::hdf5::format::layout::{ChunkEntry, Chunked, IndexKind};
+use crate::hdf5::format::{Cursor, Metadata, UNLIMITED, btree1, chunk_array, offset};
 use crate::limits::product;
 
 const PAGE_LEN: usize = 128;

@@ -5,12 +5,13 @@ use std::ops::ControlFlow;
 use ndarray::{ArrayD, IxDyn};
 
 use super::convert::Conversion;
-use super::{Axis, MarkerRule, Reader, Region, Tile, executor};
+use super::{Axis, MarkerRule, Reader, Region, Tile};
 use crate::buffer::{self, Buffer, Values};
 use crate::dtype::{Dtype, Element};
 use crate::error::{Result, ensure, error};
-use crate::file::{Attribute, Dataset, Missing, Store};
+use crate::executor;
 use crate::geometry::{Axes, Span, cut, strides, unravel};
+use crate::hdf5::file::{Attribute, Dataset, Missing, Store};
 use crate::limits::{product, within};
 
 /// The output of one unit of work: what it should be for speed, and what it may be for chunks' sake.

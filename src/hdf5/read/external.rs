@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use crate::error::{Result, ensure};
-use crate::file::{Dataset, Store};
-use crate::format::external::Segment;
-use crate::source::{Extent, Source, View};
+use crate::hdf5::file::{Dataset, Store};
+use crate::hdf5::format::external::Segment;
+use crate::storage::{Extent, Source, View};
 
 type Opened = Result<(Source, View)>;
 

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::sync::{Condvar, LazyLock, Mutex, PoisonError};
 
 use crate::error::{Error, Result, error};
-use crate::lock;
+use crate::lock::lock;
 
 /// How many threads to use when `wanted` are asked for; 0 asks for every core that the process may use.
 pub fn threads(wanted: usize) -> usize {

@@ -10,9 +10,10 @@ use super::tile::{Mover, Tile};
 use crate::codec::{Decoder, Pipeline, is_seekable};
 use crate::dtype::Dtype;
 use crate::error::{ErrorKind, Result};
-use crate::file::{Dataset, Store};
-use crate::format::layout::ChunkEntry;
+use crate::hdf5::file::{Dataset, Store};
+use crate::hdf5::format::layout::ChunkEntry;
 use crate::limits::within;
+use crate::remedy::Remedy;
 
 /// How many pieces wait at most, which bounds the memory for tiny chunks.
 const MOST_PIECES: usize = 1 << 14;
@@ -126,10 +127,11 @@ impl Reader {
 }
 
 fn absence(reason: crate::Error) -> crate::Error {
-    reason.amend(
-        ErrorKind::Missing,
-        "; its values are missing, and --missing fill would read the fill value instead",
-    )
+    reason.with_kind(ErrorKind::Missing).with_note("its values are missing").with_remedy(Remedy::set(
+        "missing",
+        "fill",
+        "reads the fill value instead",
+    ))
 }
 
 /// Where one chunk's bytes come from.
@@ -138,7 +140,7 @@ enum Bytes<'a> {
     Memory(&'a [u8]),
     /// One element again and again; zeros if it is empty.
     Repeated(&'a [u8]),
-    External(&'a Dataset, &'a [crate::format::external::Segment], &'a mut RawFiles, bool),
+    External(&'a Dataset, &'a [crate::hdf5::format::external::Segment], &'a mut RawFiles, bool),
 }
 
 impl Bytes<'_> {

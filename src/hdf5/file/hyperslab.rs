@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::error::{Result, ensure, error};
-use crate::format::selection::{Blocks, Selection};
 use crate::geometry::{Axes, Span, advance};
+use crate::hdf5::format::selection::{Blocks, Selection};
 use crate::limits::{Limits, product, within};
 
 /// An increasing sequence of indices along one axis. A *position* counts along the sequence.

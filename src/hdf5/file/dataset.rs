@@ -7,11 +7,11 @@ use super::group::Trail;
 use super::{Attribute, Chunk, ChunkIndex, File, Place, Virtual};
 use crate::codec::Filter;
 use crate::error::{Result, ensure, error};
-use crate::format::dataspace::Dataspace;
-use crate::format::datatype::Datatype;
-use crate::format::external::{self, Segment};
-use crate::format::object_header::{ObjectHeader, kind};
-use crate::format::{Metadata, UNLIMITED, fill, filters, layout};
+use crate::hdf5::format::dataspace::Dataspace;
+use crate::hdf5::format::datatype::Datatype;
+use crate::hdf5::format::external::{self, Segment};
+use crate::hdf5::format::object_header::{ObjectHeader, kind};
+use crate::hdf5::format::{Metadata, UNLIMITED, fill, filters, layout};
 use crate::limits::{product, reserve};
 
 /// An array in a file. Clones share it.

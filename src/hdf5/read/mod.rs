@@ -4,11 +4,10 @@
 //! 2. [`piece`] cuts those regions along the chunks.
 //! 3. A [`Reader`] decodes each chunk's pieces, and [`convert`] writes them into a [`Tile`].
 //!
-//! The [`executor`] runs one reader on each thread. Everything is planned there, a unit of work at a time.
+//! The executor runs one reader on each thread. Everything is planned there, a unit of work at a time.
 
 mod convert;
 mod dataset;
-pub mod executor;
 mod external;
 mod flatten;
 mod lookup;

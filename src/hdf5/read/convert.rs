@@ -5,7 +5,8 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use crate::buffer::Buffer;
 use crate::dtype::{Dtype, Real, with_real};
 use crate::error::{Result, bail, ensure, error};
-use crate::format::datatype::{Class, Datatype, Form, Number, Order};
+use crate::hdf5::format::datatype::{Class, Datatype, Form, Number, Order};
+use crate::remedy::Remedy;
 use crate::simd::vectorised;
 
 /// Which stored values a detector means as "no data". NaN always does.
@@ -139,7 +140,11 @@ impl Datatype {
     pub(crate) fn not_numbers(&self) -> crate::Error {
         match self.class {
             Class::Other(name) => error!(Unsupported, "{name} values are not read"),
-            Class::Compound(_) => error!(Request, "the values are a {self}; choose one with --field"),
+            Class::Compound(_) => error!(
+                Request,
+                [Remedy::choose("field", "chooses one of its fields")],
+                "the values are a {self}"
+            ),
             _ => error!(Request, "the values are strings, not numbers"),
         }
     }
@@ -218,7 +223,12 @@ fn convert_typed<S: Real, T: Real>(values: &[S], out: &mut [T], misfit: Misfit) 
         && misfit != Misfit::Saturate
         && let Some(value) = values.iter().find(is_wrong)
     {
-        bail!(Request, "the value {value} does not fit in {}; choose a wider --dtype", T::DTYPE);
+        bail!(
+            Request,
+            [Remedy::choose("dtype", "takes a wider type")],
+            "the value {value} does not fit in {}",
+            T::DTYPE
+        );
     }
     // A complex output has room for twice as many parts.
     if out.len() > values.len() {

@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use super::{Attribute, Dataset, File, Place};
 use crate::error::{Result, bail, error};
-use crate::format::Metadata;
-use crate::format::datatype::Datatype;
-use crate::format::group::Links;
-use crate::format::link::Target;
-use crate::format::object_header::{ObjectHeader, kind};
+use crate::hdf5::format::Metadata;
+use crate::hdf5::format::datatype::Datatype;
+use crate::hdf5::format::group::Links;
+use crate::hdf5::format::link::Target;
+use crate::hdf5::format::object_header::{ObjectHeader, kind};
 use crate::limits::within;
-use crate::source::reach::{Referrer, path_from};
+use crate::storage::reach::{Referrer, path_from};
 
 /// A folder inside a file.
 ///
@@ -43,7 +43,7 @@ pub enum Object {
 
 /// One name in a group.
 #[derive(Clone, Debug)]
-pub struct Link(pub(super) crate::format::link::Link);
+pub struct Link(pub(super) crate::hdf5::format::link::Link);
 
 impl Link {
     /// The name within the group.

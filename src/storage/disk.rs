@@ -5,8 +5,9 @@ use std::io;
 use std::path::Path;
 use std::time::SystemTime;
 
-use super::{Io, Storage, pages};
+use super::{Io, Storage};
 use crate::error::{Result, ensure};
+use crate::pages;
 
 /// What tells one state of a file from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::group::Trail;
 use super::{Group, Link, Object};
 use crate::error::Result;
-use crate::format::link::Target;
+use crate::hdf5::format::link::Target;
 use crate::limits::within;
 
 /// How much metadata a walk may read for each byte of the file, on top of the limit for one object.

@@ -2,10 +2,10 @@
 
 use super::Place;
 use crate::error::{Result, bail};
-use crate::format::datatype::{Class, Datatype};
-use crate::format::global_heap::{GlobalHeap, HeapId};
-use crate::format::object_header::ObjectHeader;
-use crate::format::{attribute, text, until_nul};
+use crate::hdf5::format::datatype::{Class, Datatype};
+use crate::hdf5::format::global_heap::{GlobalHeap, HeapId};
+use crate::hdf5::format::object_header::ObjectHeader;
+use crate::hdf5::format::{attribute, text, until_nul};
 use crate::limits::{reserve, within};
 
 /// A small named value on a group or dataset.

@@ -4,8 +4,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Axis, Region};
 use crate::error::Result;
-use crate::file::{Hyperslab, Indices};
 use crate::geometry::{Axes, Span, advance, strides, unravel};
+use crate::hdf5::file::{Hyperslab, Indices};
 
 /// Evenly spaced elements along one axis, and how far the first lies into the output.
 #[derive(Clone, Copy)]

@@ -9,8 +9,8 @@ use super::Region;
 use super::mapping::Overlap;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result, ensure, error};
-use crate::file::{Dataset, Hyperslab, Indices, Mapping, SourceDataset, Store, Virtual};
 use crate::geometry::{Axes, strides};
+use crate::hdf5::file::{Dataset, Hyperslab, Indices, Mapping, SourceDataset, Store, Virtual};
 use crate::limits::within;
 
 /// What a region of a dataset turns out to be.
@@ -217,7 +217,7 @@ impl Flattener {
         let (theirs, own) = (source.datatype(), dataset.datatype());
         // Variable-length strings are addresses in their own file's heap.
         let is_copy = theirs == own
-            && (own.class != crate::format::datatype::Class::VariableString
+            && (own.class != crate::hdf5::format::datatype::Class::VariableString
                 || source.file().id() == dataset.file().id());
         let is_convertible = is_copy || theirs.dtype().and(own.dtype()).is_some();
         ensure!(

@@ -8,13 +8,13 @@ use super::group::Trail;
 use super::hyperslab::{self, Hyperslab};
 use super::{Dataset, File, Object};
 use crate::error::{Error, Result, bail, ensure};
-use crate::format::dataspace::Dataspace;
-use crate::format::global_heap::{GlobalHeap, HeapId};
-use crate::format::selection::{Blocks, Selection};
-use crate::format::{Metadata, UNLIMITED, mapping, text};
 use crate::geometry::strides;
+use crate::hdf5::format::dataspace::Dataspace;
+use crate::hdf5::format::global_heap::{GlobalHeap, HeapId};
+use crate::hdf5::format::selection::{Blocks, Selection};
+use crate::hdf5::format::{Metadata, UNLIMITED, mapping, text};
 use crate::limits::{product, within};
-use crate::source::reach::Referrer;
+use crate::storage::reach::Referrer;
 
 pub struct Virtual {
     /// In the order of the file: where two overlap, the later one wins.
@@ -262,7 +262,7 @@ impl Builder<'_> {
             );
             for block in 0.. {
                 let origin = self.origin(stored, block)?;
-                let start = crate::format::offset(endless.start, block, endless.stride)?;
+                let start = crate::hdf5::format::offset(endless.start, block, endless.stride)?;
                 if self.probe(&origin)?.is_none() {
                     break;
                 }
@@ -323,6 +323,7 @@ fn regular_count(sides: [Blocks; 2], done: u64, left: u64) -> u64 {
 /// The `count` indices of an endless pattern after the first `done`.
 fn take(endless: Blocks, done: u64, count: u64) -> Result<Blocks> {
     let (block, stride) = gapped(endless).map_or((1, 1), |block| (block, endless.stride));
-    let start = crate::format::offset(endless.start, done / block, stride)?.saturating_add(done % block);
+    let start =
+        crate::hdf5::format::offset(endless.start, done / block, stride)?.saturating_add(done % block);
     Ok(Blocks { start, stride, count: count.div_ceil(block), block: block.min(count) })
 }

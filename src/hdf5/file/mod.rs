@@ -1,4 +1,4 @@
-//! Files, groups, datasets and attributes: the structures of [`format`](crate::format) as handles.
+//! Files, groups, datasets and attributes: the structures of [`format`](crate::hdf5::format) as handles.
 
 mod attribute;
 mod chunk_index;
@@ -25,12 +25,12 @@ pub use virtual_dataset::{Mapping, SourceDataset, Virtual};
 pub use walk::Entry;
 
 use crate::error::Result;
-use crate::format::superblock::Superblock;
-use crate::format::{Metadata, ReadAt};
+use crate::hdf5::format::superblock::Superblock;
+use crate::hdf5::format::{Metadata, ReadAt};
 use crate::limits::Limits;
-use crate::lock;
-use crate::source::reach::{Reach, Referrer};
-use crate::source::{Pool, Source, Stamp, View};
+use crate::lock::lock;
+use crate::storage::reach::{Reach, Referrer};
+use crate::storage::{Pool, Source, Stamp, View};
 
 /// What a file shares with every file that it leads to.
 pub struct Context {
@@ -190,8 +190,8 @@ impl File {
     fn follow<T>(&self, name: &[u8], referrer: Referrer, open: impl Fn(&Path) -> Result<T>) -> Result<T> {
         let homes = self.0.homes.get_or_init(|| self.0.context.homes(&self.0.source));
         self.0.context.reach.find(homes, name, referrer, open).map_err(|error| match error.kind() {
-            kind @ crate::ErrorKind::FileNotFound => {
-                error.amend(kind, &format!("; {} refers to it", self.path().display()))
+            crate::ErrorKind::FileNotFound => {
+                error.with_note(format_args!("{} refers to it", self.path().display()))
             }
             _ => error.in_file(self.path()),
         })

@@ -5,7 +5,6 @@
 
 mod disk;
 mod extent;
-pub mod pages;
 pub mod reach;
 mod resident;
 
@@ -22,7 +21,7 @@ pub use extent::Extent;
 
 use crate::error::{Error, Result, bail, ensure, error};
 use crate::limits::zeroed;
-use crate::lock;
+use crate::lock::lock;
 
 /// How many files a pool keeps open for later, beyond those being read.
 const KEPT_OPEN: usize = 16;
@@ -293,7 +292,7 @@ impl View {
     fn read_into(&self, offset: u64, out: &mut [u8]) -> Result<()> {
         self.storage().read_exact_at(out, offset).map_err(|error| match error.kind() {
             io::ErrorKind::UnexpectedEof => error!(Changed, "the file was truncated while it was being read"),
-            _ => Error::from(error).amend(crate::ErrorKind::Io, ""),
+            _ => Error::from(error).with_kind(crate::ErrorKind::Io),
         })
     }
 }

@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex, Weak};
 
 use memmap2::Mmap;
 
-use super::pages;
-use crate::lock;
+use crate::lock::lock;
+use crate::pages;
 
 const REGION: usize = 8 << 20;
 /// How many bytes are read while a lease lingers, and how many leases linger at most.

@@ -3,8 +3,8 @@
 use super::flatten::{Content, Segment};
 use super::{Axis, Reader, Region, piece};
 use crate::error::{Error, Result, error};
-use crate::file::{ChunkIndex, Dataset, Store};
 use crate::geometry::{Axes, Span, strides};
+use crate::hdf5::file::{ChunkIndex, Dataset, Store};
 use crate::limits::within;
 
 /// What is known of a list of frames. A frame is missing if any source lacks it, or none has it.

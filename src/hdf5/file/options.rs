@@ -8,8 +8,8 @@ use super::{Context, File};
 use crate::codec::Registry;
 use crate::error::{Error, Result, bail};
 use crate::limits::Limits;
-use crate::source::reach::Reach;
-use crate::source::{Io, Opener, Source, Storage, View};
+use crate::storage::reach::Reach;
+use crate::storage::{Io, Opener, Source, Storage, View};
 
 /// What a read does with frames that are missing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Result, error};
+use crate::remedy::Remedy;
 
 /// The folders that any file may reach, beyond its own.
 #[derive(Clone, Debug, Default)]
@@ -96,9 +97,9 @@ impl Reach {
             (None, None) => error!(FileNotFound, "there is no such file in a permitted folder").in_file(name),
             (Some(place), _) => error!(
                 Forbidden,
-                "the file refers to {}, outside its own folder; permit that with --allow {}",
-                name.display(),
-                place.parent().unwrap_or(&place).display()
+                [Remedy::set("allow", place.parent().unwrap_or(&place).display(), "permits that")],
+                "the file refers to {}, outside its own folder",
+                name.display()
             ),
         })
     }
