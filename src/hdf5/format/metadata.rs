@@ -5,16 +5,11 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::read_at::ReadAt;
 use super::superblock::Superblock;
 use super::{Cursor, Widths, checksum};
 use crate::error::{Result, bail, ensure, error};
 use crate::limits::{Limits, within};
-
-/// The bytes of a file.
-pub trait ReadAt {
-    /// Exactly `len` bytes from `offset`, counted from the start of the file.
-    fn read_at(&self, offset: u64, len: usize) -> Result<Cow<'_, [u8]>>;
-}
 
 /// One traversal of a file's metadata.
 pub struct Metadata<'a> {
@@ -49,6 +44,14 @@ impl<'a> Metadata<'a> {
         // A small block costs more than its bytes.
         self.spend(len.max(512))?;
         self.bytes.read_at(self.superblock.offset_of(address), len as usize)
+    }
+
+    /// Hints that `len` bytes at each of these addresses are about to be read.
+    #[expect(dead_code)]
+    pub fn prefetch(&self, addresses: impl IntoIterator<Item = u64>, len: u64) {
+        let offsets = addresses.into_iter().map(|address| self.superblock.offset_of(address));
+        let ranges: Vec<_> = offsets.map(|offset| offset..offset.saturating_add(len)).collect();
+        self.bytes.prefetch(&ranges);
     }
 
     /// Reads a block that starts with a signature.

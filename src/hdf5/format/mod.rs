@@ -23,13 +23,15 @@ pub mod local_heap;
 pub mod mapping;
 mod metadata;
 pub mod object_header;
+mod read_at;
 pub mod selection;
 mod shared;
 pub mod superblock;
 
 pub use cursor::{Cursor, Widths, until_nul};
 use metadata::Entered;
-pub use metadata::{Metadata, ReadAt, offset};
+pub use metadata::{Metadata, offset};
+pub use read_at::ReadAt;
 
 /// A length or count without an end.
 pub const UNLIMITED: u64 = u64::MAX;

@@ -1,0 +1,17 @@
+//! What the parsers need of a file.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::error::Result;
+
+/// The bytes of a file.
+pub trait ReadAt {
+    /// Exactly `len` bytes from `offset`, counted from the start of the file.
+    fn read_at(&self, offset: u64, len: usize) -> Result<Cow<'_, [u8]>>;
+
+    /// Hints that these ranges are about to be read, so that distant storage can fetch them together.
+    ///
+    /// The ranges come from the file, so they may overlap, be vast, or lie beyond its end.
+    fn prefetch(&self, _ranges: &[Range<u64>]) {}
+}
