@@ -97,7 +97,8 @@ pub(crate) fn prepare_output(out: &mut [u8], dtype: Dtype, count: u64) -> Result
         "the output holds {} bytes, but {count} {dtype} values take {bytes}",
         out.len()
     );
-    let alignment = dtype.size() / if dtype.kind() == 'c' { 2 } else { 1 };
+    // A complex number is aligned as each of its two parts is.
+    let alignment = if dtype.is_complex() { dtype.size() / 2 } else { dtype.size() };
     ensure!(
         out.is_empty() || out.as_ptr().addr().is_multiple_of(alignment),
         Request,

@@ -108,6 +108,10 @@ impl Dtype {
         matches!(self.kind(), 'u' | 'i')
     }
 
+    pub(crate) const fn is_complex(self) -> bool {
+        self.kind() == 'c'
+    }
+
     /// Whether every value of `other` is exactly a value of this type.
     pub(crate) const fn holds(self, other: Self) -> bool {
         let (size, other_size) = (self.size(), other.size());

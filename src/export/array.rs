@@ -1,20 +1,19 @@
 //! Arrays as npy, TIFF or raw bytes.
 
-use std::io::{Seek, Write};
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
+use super::sink::{Push, Sink};
 use super::tiff;
+use crate::buffer::Values;
 use crate::dtype::Dtype;
-use crate::error::{Result, bail, ensure};
+use crate::error::{Error, Result, bail, ensure};
 use crate::frames::{Reduction, Selection};
 use crate::geometry::Span;
 use crate::hdf5::file::Dataset;
+use crate::hdf5::read::cast;
+use crate::limits::{product, within};
 use crate::npy;
-
-/// Where an array is written. Only TIFF seeks.
-pub trait Sink: Write + Seek + Send {}
-
-impl<T: Write + Seek + Send> Sink for T {}
 
 /// How an array is written. Values are always row-major and little-endian.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +22,9 @@ pub enum Format {
     /// NumPy's format.
     Npy,
     /// One uncompressed page for each frame; BigTIFF from 4 GiB on.
+    ///
+    /// Unless a type is asked for, it gets one that ImageJ and Pillow read: 64-bit integers become `int32`,
+    /// which must hold them, `int8` becomes `int16`, and every float becomes `float32`.
     Tiff,
     /// The values alone.
     Raw,
@@ -31,19 +33,49 @@ pub enum Format {
 impl Format {
     /// The format that a path's extension names; npy if it has none.
     pub fn of(path: &Path) -> Result<Self> {
-        match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+        let extension = path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
+        match extension.as_deref() {
             None | Some("npy") => Ok(Self::Npy),
             Some("tif" | "tiff") => Ok(Self::Tiff),
             Some("raw") => Ok(Self::Raw),
             Some(other) => bail!(Request, ".{other} is not written; the formats are .npy, .tif and .raw"),
         }
     }
+
+    /// The type in which values of the type `own` are written, if no other is asked for.
+    fn default_dtype(self, own: Dtype) -> Dtype {
+        if self == Self::Tiff { tiff::viewable(own) } else { own }
+    }
 }
 
-/// Takes the bytes of the next values.
-pub(super) type Push<'a> = dyn FnMut(&[u8]) -> Result<()> + Send + 'a;
+/// The type in which a result is written.
+#[derive(Clone, Copy)]
+struct WrittenType {
+    dtype: Dtype,
+    /// Whether the format chose a narrower type than the result has, so that a value may not fit.
+    is_narrowed: bool,
+}
 
-/// Writes the values that `produce` pushes. Nothing is written if it fails before the first.
+impl WrittenType {
+    fn new(format: Format, own: Dtype, requested: Option<Dtype>) -> Self {
+        let dtype = requested.unwrap_or(format.default_dtype(own));
+        Self { dtype, is_narrowed: requested.is_none() && dtype.size() < own.size() }
+    }
+
+    /// Adds to the error of a value that does not fit why its type is one that nobody asked for.
+    fn explain(self, error: Error) -> Error {
+        let is_about_the_type = error.remedies().iter().any(|remedy| remedy.option == "dtype");
+        if self.is_narrowed && is_about_the_type {
+            error.with_note(
+                "ImageJ and Pillow open a TIFF of at most 32 bits, of which float32 holds the most",
+            )
+        } else {
+            error
+        }
+    }
+}
+
+/// Writes the values that `produce` pushes.
 fn write(
     out: &mut dyn Sink,
     format: Format,
@@ -51,14 +83,20 @@ fn write(
     shape: &[u64],
     produce: impl FnOnce(&mut Push) -> Result<()>,
 ) -> Result<()> {
+    // The header waits for the first values, so that an early failure sends nothing down a pipe.
     let mut header = match format {
         Format::Tiff => return tiff::write(out, dtype, shape, produce),
-        Format::Npy => npy::header(Some(dtype), shape),
-        Format::Raw => Vec::new(),
+        Format::Npy => Some(npy::header(Some(dtype), shape)),
+        Format::Raw => None,
     };
-    let mut push =
-        |bytes: &[u8]| Ok(out.write_all(&std::mem::take(&mut header)).and_then(|()| out.write_all(bytes))?);
+    let mut push = |bytes: &[u8]| {
+        if let Some(header) = header.take() {
+            out.write_all(&header)?;
+        }
+        Ok(out.write_all(bytes)?)
+    };
     produce(&mut push)?;
+    // An array without values still needs its header.
     push(&[])
 }
 
@@ -69,14 +107,24 @@ pub fn write_frames(
     out: &mut dyn Sink,
     mut valid: Option<&mut dyn Sink>,
 ) -> Result<()> {
+    let written = WrittenType::new(format, selection.output_dtype(), selection.requested_dtype());
+    let mut selection = selection.clone();
+    if written.dtype != selection.output_dtype() {
+        selection = selection.dtype(written.dtype);
+    }
     let shape = selection.shape()?;
-    valid.iter_mut().try_for_each(|valid| valid.write_all(&npy::header(None, &shape)))?;
-    write(out, format, selection.output_dtype(), &shape, |push| {
+    if let Some(valid) = &mut valid {
+        valid.write_all(&npy::header(None, &shape))?;
+    }
+    let produce = |push: &mut Push| {
         selection.stream(valid.is_some(), |values, flags| {
-            valid.iter_mut().try_for_each(|valid| valid.write_all(flags))?;
+            if let Some(valid) = &mut valid {
+                valid.write_all(flags)?;
+            }
             push(values)
         })
-    })
+    };
+    write(out, format, written.dtype, &shape, produce).map_err(|error| written.explain(error))
 }
 
 /// Writes one image of the prepared frames, and to `valid` the matching npy array of booleans.
@@ -88,16 +136,29 @@ pub fn write_image(
     valid: Option<&mut dyn Sink>,
 ) -> Result<()> {
     let shape = &selection.shape()?[1..];
-    let image = match valid {
+    let mut image = match valid {
         None => selection.reduce(reduction)?,
         Some(valid) => {
             let (image, flags) = selection.reduce_with_validity(reduction)?;
+            let bytes: Vec<u8> = flags.iter().map(|&flag| flag.into()).collect();
             valid.write_all(&npy::header(None, shape))?;
-            valid.write_all(&flags.iter().map(|&flag| flag.into()).collect::<Vec<u8>>())?;
+            valid.write_all(&bytes)?;
             image
         }
     };
-    write(out, format, image.dtype(), shape, |push| push(image.as_bytes()))
+    let written = WrittenType::new(format, image.dtype(), selection.requested_dtype());
+    if written.dtype != image.dtype() {
+        image = converted(&image, written.dtype).map_err(|error| written.explain(error))?;
+    }
+    write(out, format, written.dtype, shape, |push| push(image.as_bytes()))
+}
+
+fn converted(image: &Values, dtype: Dtype) -> Result<Values> {
+    let mut result = Values::zeroed(dtype, image.shape())?;
+    // A reduction leaves invalid pixels out, so each of its values is a count.
+    let has_markers = false;
+    cast(image.as_bytes(), image.dtype(), result.as_bytes_mut(), dtype, has_markers)?;
+    Ok(result)
 }
 
 /// Streams part of a dataset, as its own type or another, under a shape with as many values.
@@ -111,30 +172,39 @@ pub fn write_dataset(
     format: Format,
     out: &mut dyn Sink,
 ) -> Result<()> {
-    let count = |shape: &[u64]| crate::limits::product(shape.iter().copied());
+    let count = |shape: &[u64]| product(shape.iter().copied());
     ensure!(
         count(&dataset.slice_shape(spans)?)? == count(shape)?,
         Request,
         "the slice does not have the shape {shape:?}"
     );
     dataset.touch_raw_files();
-    if dataset.datatype().is_string() && (format, dtype) == (Format::Npy, None) {
-        let strings = dataset.read_strings(spans)?;
-        let width = strings.iter().map(|string| string.chars().count()).max().unwrap_or(0).max(1);
-        let bytes = 4 * width * strings.len();
-        crate::limits::within!(
-            dataset.file().limits(),
-            chunk_bytes,
-            bytes,
-            "the padded strings take {bytes} bytes"
-        );
-        let mut out = std::io::BufWriter::new(out);
-        out.write_all(&npy::described(&format!("<U{width}"), shape))?;
-        let mut units =
-            strings.iter().flat_map(|string| string.chars().chain(std::iter::repeat('\0')).take(width));
-        units.try_for_each(|unit| out.write_all(&u32::from(unit).to_le_bytes()))?;
-        return Ok(out.flush()?);
+    if dataset.datatype().is_string() && format == Format::Npy && dtype.is_none() {
+        return write_strings(dataset, spans, shape, out);
     }
-    let dtype = dtype.map_or_else(|| dataset.dtype(), Ok)?;
-    write(out, format, dtype, shape, |push| dataset.stream(spans, dtype, push))
+    let own = match dtype {
+        Some(requested) => requested,
+        None => dataset.dtype()?,
+    };
+    let written = WrittenType::new(format, own, dtype);
+    write(out, format, written.dtype, shape, |push| dataset.stream(spans, written.dtype, push))
+        .map_err(|error| written.explain(error))
+}
+
+/// NumPy's Unicode type gives each character 32 bits, and pads every string with zeros to the longest.
+fn write_strings(dataset: &Dataset, spans: &[Span], shape: &[u64], out: &mut dyn Sink) -> Result<()> {
+    let strings = dataset.read_strings(spans)?;
+    let longest = strings.iter().map(|string| string.chars().count()).max();
+    let width = longest.unwrap_or(0).max(1);
+    let bytes = size_of::<u32>() * width * strings.len();
+    within!(dataset.file().limits(), chunk_bytes, bytes, "the padded strings take {bytes} bytes");
+
+    let mut out = BufWriter::new(out);
+    out.write_all(&npy::described(&format!("<U{width}"), shape))?;
+    for string in &strings {
+        for character in string.chars().chain(std::iter::repeat('\0')).take(width) {
+            out.write_all(&u32::from(character).to_le_bytes())?;
+        }
+    }
+    Ok(out.flush()?)
 }

@@ -16,11 +16,13 @@ mod array;
 mod mask;
 mod npz;
 mod preview;
+mod sink;
 mod table;
 mod tiff;
 
-pub use array::{Format, Sink, write_dataset, write_frames, write_image};
+pub use array::{Format, write_dataset, write_frames, write_image};
 pub use mask::read_mask;
 pub use npz::write_npz;
 pub use preview::write_preview;
+pub use sink::Sink;
 pub use table::{write_stats, write_text};

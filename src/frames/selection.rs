@@ -270,6 +270,11 @@ impl Selection {
         &self.stack
     }
 
+    /// The type that [`dtype`](Self::dtype) asked for, if it was called.
+    pub fn requested_dtype(&self) -> Option<Dtype> {
+        self.request.dtype
+    }
+
     /// The number in the stack of each output frame; with [`sum_frames`](Self::sum_frames), of its first.
     pub fn frame_numbers(&self) -> Result<Vec<u64>> {
         let frames = &self.settle()?.frames;

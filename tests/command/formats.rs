@@ -50,7 +50,7 @@ fn tiff_and_raw_hold_what_npy_does() {
         "read @/layouts/stack.h5 --roi 0:3,0:5 --dtype uint8",
         "read @/layouts/stack.h5 --dtype int32 --transpose",
         "read @/layouts/stack.h5 --sqrt",
-        "sum @/layouts/stack.h5",
+        "sum @/layouts/stack.h5 --dtype uint64",
         "dump @/layouts/grid.h5 raster --dtype float64",
     ] {
         let expected = array(line);
@@ -80,6 +80,39 @@ fn tiff_and_raw_hold_what_npy_does() {
             decoder.next_image().unwrap();
         }
         assert_eq!(bytes, expected.bytes, "{line}");
+    }
+}
+
+#[test]
+fn a_tiff_gets_a_type_that_viewers_read() {
+    for (line, dtype) in [
+        ("sum @/layouts/stack.h5", "int32"),
+        ("sum @/layouts/stack.h5 --op mean", "float32"),
+        ("sum @/layouts/stack.h5 --op max", "uint16"),
+        ("read @/eiger/scan_master.h5 --size 8 --invalid nan", "float32"),
+        ("read @/types/numbers_new.h5::int8_le", "int16"),
+        ("read @/types/numbers_new.h5::uint64_le --roi 0:1,0:3 --frames 0", "int32"),
+        ("dump @/types/numbers_new.h5 int8_le", "int16"),
+        ("dump @/types/numbers_new.h5 int64_le --slice 0,0:1", "int32"),
+        ("dump @/types/numbers_new.h5 float16_le", "float32"),
+        ("dump @/types/numbers_new.h5 float64_le --slice 0", "float32"),
+    ] {
+        assert!(written(line, "tif") == written(&format!("{line} --dtype {dtype}"), "tif"), "{line}");
+    }
+}
+
+#[test]
+fn a_tiff_refuses_a_value_that_32_bits_cannot_hold() {
+    let folder = tempfile::tempdir().unwrap();
+    for line in [
+        "sum @/types/numbers_new.h5::uint32_le",
+        "read @/types/numbers_new.h5::int64_le",
+        "dump @/types/numbers_new.h5 uint64_le",
+    ] {
+        let output = command(folder.path(), &format!("{line} -o out.tif")).output().unwrap();
+        assert_refused(&output, "ImageJ");
+        assert_refused(&output, "--dtype");
+        assert!(!folder.path().join("out.tif").exists());
     }
 }
 
