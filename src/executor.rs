@@ -3,16 +3,49 @@
 //! The pool lives for one call. So there is no global state, and a forked child can read too.
 
 use std::collections::VecDeque;
-use std::sync::{Condvar, LazyLock, Mutex, PoisonError};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use crate::error::{Error, Result, error};
 use crate::lock::lock;
 
+const MOST_THREADS: usize = 1024;
+
+/// Each thread after the first needs this much of a limited address space.
+///
+/// A thread's stack takes 2 MiB, and glibc reserves 64 MiB for its allocations, or twice that for a moment.
+/// The rest is for its buffers and for the result.
+const ADDRESS_SPACE_PER_THREAD: u64 = 256 << 20;
+
+/// Besides one for each thread, this many results may wait for a slower one before them.
+const MOST_SPARE_RESULTS: usize = 8;
+
 /// How many threads to use when `wanted` are asked for; 0 asks for every core that the process may use.
+///
+/// Under a limit on memory there may be fewer. Threads that used it up would leave none for the small
+/// allocations whose failure aborts a process.
 pub fn threads(wanted: usize) -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-    if wanted == 0 { *CORES } else { wanted.min(1024) }
+    let wanted = if wanted == 0 { *CORES } else { wanted.min(MOST_THREADS) };
+    if wanted > 1
+        && let Some(limit) = memory_limit()
+    {
+        return wanted.min(1 + (limit / ADDRESS_SPACE_PER_THREAD) as usize);
+    }
+    wanted
+}
+
+/// The lower of the limits that `ulimit -v` and `ulimit -d` set, in bytes.
+#[cfg(target_os = "linux")]
+fn memory_limit() -> Option<u64> {
+    use rustix::process::{Resource, getrlimit};
+    [Resource::As, Resource::Data].into_iter().filter_map(|resource| getrlimit(resource).current).min()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn memory_limit() -> Option<u64> {
+    None
 }
 
 /// Runs `work` on every unit, with one `W` for each thread.
@@ -31,7 +64,8 @@ pub fn in_order<U: Send, W: Default, B: Default + Send>(
     work: impl Fn(&mut W, U, &mut B) -> Result<()> + Sync,
     mut consume: impl FnMut(&mut B) -> Result<()> + Send,
 ) -> Result<()> {
-    run(threads, threads + threads.min(8), &mut units, &work, &mut consume)
+    let most_pending = threads + threads.min(MOST_SPARE_RESULTS);
+    run(threads, most_pending, &mut units, &work, &mut consume)
 }
 
 /// Computes one value for each unit.
@@ -41,7 +75,10 @@ pub fn map<U: Send, R: Send>(
     work: impl Fn(U) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
     let mut results = Vec::new();
-    let work = |(): &mut (), unit, result: &mut Option<R>| work(unit).map(|value| *result = Some(value));
+    let work = |(): &mut (), unit, result: &mut Option<R>| {
+        *result = Some(work(unit)?);
+        Ok(())
+    };
     run(threads, usize::MAX, &mut units, &work, &mut |result| {
         results.extend(result.take());
         Ok(())
@@ -49,101 +86,274 @@ pub fn map<U: Send, R: Send>(
     Ok(results)
 }
 
-struct State<I, B, C> {
-    units: I,
-    consumed: usize,
-    /// One for each unit that is started but not consumed.
-    results: VecDeque<Option<B>>,
-    free: Vec<B>,
-    /// Absent while a thread is consuming.
-    consume: Option<C>,
-    /// That of the earliest unit, so that the same error is reported with any number of threads.
-    failure: Option<(usize, Error)>,
-}
+type Units<'a, U> = dyn Iterator<Item = U> + Send + 'a;
+type Work<'a, W, U, B> = dyn Fn(&mut W, U, &mut B) -> Result<()> + Sync + 'a;
+type Consume<'a, B> = dyn FnMut(&mut B) -> Result<()> + Send + 'a;
 
-impl<I, B, C> State<I, B, C> {
-    fn fail(&mut self, number: usize, error: Error) {
-        if self.failure.as_ref().is_none_or(|(earliest, _)| number < *earliest) {
-            self.failure = Some((number, error));
-        }
-    }
-}
-
-/// At most `ahead` units are started but not yet consumed.
+/// Runs the units, of which at most `most_pending` are started but not yet consumed at any time.
 fn run<U: Send, W: Default, B: Default + Send>(
     threads: usize,
-    ahead: usize,
-    units: &mut (dyn Iterator<Item = U> + Send),
-    work: &(dyn Fn(&mut W, U, &mut B) -> Result<()> + Sync),
-    consume: &mut (dyn FnMut(&mut B) -> Result<()> + Send),
+    most_pending: usize,
+    units: &mut Units<U>,
+    work: &Work<W, U, B>,
+    consume: &mut Consume<B>,
 ) -> Result<()> {
-    let first: Vec<U> = units.take(threads).collect();
-    let helpers = first.len().saturating_sub(1);
-    let units: &mut (dyn Iterator<Item = U> + Send) = &mut first.into_iter().chain(units);
+    // A look at the first units avoids starting threads that would find nothing to do.
+    let first_units: Vec<U> = units.take(threads).collect();
+    let extra_threads = first_units.len().saturating_sub(1);
+    let mut units = first_units.into_iter().chain(units);
 
-    let state = Mutex::new(State {
-        units,
-        consumed: 0,
-        results: VecDeque::new(),
-        free: Vec::new(),
-        consume: Some(consume),
-        failure: None,
-    });
-    let progress = Condvar::new();
-    let take_turns = || {
-        let mut worker = W::default();
-        let mut guard = lock(&state);
-        loop {
-            let is_full =
-                |state: &mut State<_, _, _>| state.failure.is_none() && state.results.len() >= ahead;
-            guard = progress.wait_while(guard, is_full).unwrap_or_else(PoisonError::into_inner);
-            let Some(unit) = guard.failure.is_none().then(|| guard.units.next()).flatten() else { return };
-            let (number, mut result) =
-                (guard.consumed + guard.results.len(), guard.free.pop().unwrap_or_default());
-            guard.results.push_back(None);
-            drop(guard);
-            let outcome = work(&mut worker, unit, &mut result);
-            guard = lock(&state);
-            let at = number - guard.consumed;
-            match outcome {
-                Ok(()) => guard.results[at] = Some(result),
-                Err(error) => guard.fail(number, error),
-            }
-            // Whoever finds the consumer idle feeds it all that is ready; the others carry on decoding.
-            let Some(consume) = guard.consume.take() else { continue };
-            while let (number, true) = (guard.consumed, guard.failure.is_none())
-                && let Some(mut result) = guard.results.front_mut().and_then(Option::take)
-            {
-                drop(guard);
-                let outcome = consume(&mut result);
-                guard = lock(&state);
-                outcome.unwrap_or_else(|error| guard.fail(number, error));
-                if guard.results.len() >= ahead {
-                    progress.notify_all();
-                }
-                guard.results.pop_front();
-                guard.consumed += 1;
-                guard.free.push(result);
-            }
-            guard.consume = Some(consume);
-        }
-    };
-    // However a thread leaves, even by a panic in a callback, the others must not go on waiting for it.
-    let take_turns = || {
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(&take_turns));
-        if outcome.is_err() {
-            lock(&state).fail(0, error!(Cancelled, "a thread panicked"));
-        }
-        progress.notify_all();
-        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-    };
-    // Where threads are denied, the caller does all the work.
-    match (helpers > 0).then(|| rayon::ThreadPoolBuilder::new().num_threads(helpers).build()) {
-        Some(Ok(pool)) => pool.in_place_scope(|scope| {
-            scope.spawn_broadcast(|_, _| take_turns());
-            take_turns();
+    let queue = Queue {
+        state: Mutex::new(State {
+            units: &mut units,
+            consumed: 0,
+            pending: VecDeque::new(),
+            spare: Vec::new(),
+            consume: Some(consume),
+            failure: None,
         }),
-        _ => take_turns(),
+        has_room: Condvar::new(),
+        most_pending,
+    };
+    if extra_threads > 0
+        && let Ok(pool) = rayon::ThreadPoolBuilder::new().num_threads(extra_threads).build()
+    {
+        pool.in_place_scope(|scope| {
+            scope.spawn_broadcast(|_, _| queue.serve(work));
+            queue.serve(work);
+        });
+    } else {
+        // The caller also does all the work where the system denies it threads.
+        queue.serve(work);
     }
-    lock(&state).failure.take().map_or(Ok(()), |(_, error)| Err(error))
+    match lock(&queue.state).failure.take() {
+        Some(failure) => Err(failure.error),
+        None => Ok(()),
+    }
+}
+
+/// What the threads of one call share.
+struct Queue<'a, U, B> {
+    state: Mutex<State<'a, U, B>>,
+    /// Threads wait on this while too many units are pending.
+    has_room: Condvar,
+    most_pending: usize,
+}
+
+struct State<'a, U, B> {
+    /// These units are not started yet.
+    units: &'a mut Units<'a, U>,
+    /// How many results were consumed, which is also the number of the first pending unit.
+    consumed: usize,
+    /// Each unit that is started but not consumed has a place here, which is empty until its result is ready.
+    pending: VecDeque<Option<B>>,
+    /// Results that were consumed are kept, so that later units can reuse their memory.
+    spare: Vec<B>,
+    /// A thread takes this out while it consumes, so that no other does.
+    consume: Option<&'a mut Consume<'a, B>>,
+    failure: Option<Failure>,
+}
+
+struct Failure {
+    unit_number: usize,
+    error: Error,
+}
+
+type Locked<'lock, 'a, U, B> = MutexGuard<'lock, State<'a, U, B>>;
+
+impl<U, B> State<'_, U, B> {
+    /// Keeps the error of the earliest unit, so that any number of threads report the same one.
+    fn fail(&mut self, unit_number: usize, error: Error) {
+        if self.failure.as_ref().is_none_or(|earliest| unit_number < earliest.unit_number) {
+            self.failure = Some(Failure { unit_number, error });
+        }
+    }
+
+    /// Takes the first pending result, if it is ready and no earlier unit has failed.
+    fn take_next_result(&mut self) -> Option<B> {
+        if self.failure.as_ref().is_some_and(|failure| failure.unit_number <= self.consumed) {
+            return None;
+        }
+        self.pending.front_mut()?.take()
+    }
+}
+
+impl<'a, U, B: Default> Queue<'a, U, B> {
+    /// Does one thread's share. However it ends, even by a panic, the others do not go on waiting for it.
+    fn serve<W: Default>(&self, work: &Work<W, U, B>) {
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.work_until_done(work)));
+        if outcome.is_err() {
+            lock(&self.state).fail(0, error!(Cancelled, "a thread panicked"));
+        }
+        self.has_room.notify_all();
+        if let Err(panic) = outcome {
+            resume_unwind(panic);
+        }
+    }
+
+    fn work_until_done<W: Default>(&self, work: &Work<W, U, B>) {
+        let mut worker = W::default();
+        let mut state = lock(&self.state);
+        loop {
+            while state.failure.is_none() && state.pending.len() >= self.most_pending {
+                state = self.has_room.wait(state).unwrap_or_else(PoisonError::into_inner);
+            }
+            if state.failure.is_some() {
+                return;
+            }
+            let Some(unit) = state.units.next() else { return };
+            let unit_number = state.consumed + state.pending.len();
+            let mut result = state.spare.pop().unwrap_or_default();
+            state.pending.push_back(None);
+
+            drop(state);
+            let outcome = work(&mut worker, unit, &mut result);
+            state = lock(&self.state);
+
+            let place = unit_number - state.consumed;
+            match outcome {
+                Ok(()) => state.pending[place] = Some(result),
+                Err(error) => state.fail(unit_number, error),
+            }
+            state = self.consume_ready_results(state);
+        }
+    }
+
+    /// Whichever thread finds the consumer idle feeds it all that is ready, while the others go on working.
+    fn consume_ready_results<'lock>(
+        &'lock self,
+        mut state: Locked<'lock, 'a, U, B>,
+    ) -> Locked<'lock, 'a, U, B> {
+        let Some(consume) = state.consume.take() else { return state };
+        while let Some(mut result) = state.take_next_result() {
+            drop(state);
+            let outcome = consume(&mut result);
+            state = lock(&self.state);
+
+            if let Err(error) = outcome {
+                let unit_number = state.consumed;
+                state.fail(unit_number, error);
+            }
+            if state.pending.len() >= self.most_pending {
+                self.has_room.notify_all();
+            }
+            state.pending.pop_front();
+            state.consumed += 1;
+            state.spare.push(result);
+        }
+        state.consume = Some(consume);
+        state
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+    use std::time::{Duration, Instant};
+
+    use super::*;
+    use crate::error::bail;
+
+    /// Holds a unit back until another has got somewhere, which fixes the order of two events.
+    fn wait_for(flag: &AtomicBool) {
+        let start = Instant::now();
+        while !flag.load(SeqCst) {
+            assert!(start.elapsed() < Duration::from_secs(60), "the other unit never ran");
+            std::thread::yield_now();
+        }
+    }
+
+    /// A worker that raises a flag when its thread leaves, by which time its failure is on record.
+    #[derive(Default)]
+    struct Leaver(Option<&'static AtomicBool>);
+
+    impl Drop for Leaver {
+        fn drop(&mut self) {
+            if let Some(flag) = self.0 {
+                flag.store(true, SeqCst);
+            }
+        }
+    }
+
+    #[test]
+    fn results_come_in_order() {
+        for threads in [1, 2, 7] {
+            let squares = map(threads, 0..500, |unit| Ok(unit * unit)).unwrap();
+            assert_eq!(squares, Vec::from_iter((0..500).map(|unit| unit * unit)));
+        }
+    }
+
+    #[test]
+    fn the_earliest_error_wins_although_a_later_one_comes_first() {
+        static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+        let outcome = for_each(4, 0..100, |worker: &mut Leaver, unit| {
+            match unit {
+                3 => wait_for(&HAS_FAILED),
+                5 => worker.0 = Some(&HAS_FAILED),
+                _ => return Ok(()),
+            }
+            bail!(Damaged, "unit {unit}")
+        });
+        assert_eq!(outcome.unwrap_err().reason(), "unit 3");
+    }
+
+    #[test]
+    fn an_earlier_error_of_the_consumer_wins_too() {
+        static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+        let work = |worker: &mut Leaver, unit, (): &mut ()| -> Result<()> {
+            if unit == 1 {
+                worker.0 = Some(&HAS_FAILED);
+                bail!(Damaged, "the work");
+            }
+            wait_for(&HAS_FAILED);
+            Ok(())
+        };
+        let outcome = in_order(2, 0..2, work, |()| bail!(Io, "the consumer"));
+        assert_eq!(outcome.unwrap_err().reason(), "the consumer");
+    }
+
+    #[test]
+    fn an_error_ends_the_work_after_all_that_came_before_it() {
+        for threads in [1, 4] {
+            let work = |(): &mut (), unit, result: &mut usize| {
+                if unit == 10 {
+                    bail!(Damaged, "unit {unit}");
+                }
+                *result = unit;
+                Ok(())
+            };
+            let mut consumed = Vec::new();
+            let outcome = in_order(threads, 0.., work, |&mut unit| {
+                consumed.push(unit);
+                Ok(())
+            });
+            assert_eq!(outcome.unwrap_err().reason(), "unit 10");
+            assert_eq!(consumed, Vec::from_iter(0..10));
+        }
+    }
+
+    /// The units never end, and the other threads wait for room behind the one that panics.
+    #[test]
+    fn a_panic_reaches_the_caller_and_leaves_no_thread_waiting() {
+        for threads in [1, 4] {
+            for panics_in_work in [true, false] {
+                let started = AtomicUsize::new(0);
+                let work = |(): &mut (), unit: usize, result: &mut usize| {
+                    started.fetch_add(1, SeqCst);
+                    if panics_in_work && unit == 2 {
+                        panic!("on purpose");
+                    }
+                    *result = unit;
+                    Ok(())
+                };
+                let consume = |&mut unit: &mut usize| if unit == 2 { panic!("on purpose") } else { Ok(()) };
+                let outcome = catch_unwind(AssertUnwindSafe(|| in_order(threads, 0.., work, consume)));
+                assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&"on purpose"));
+                assert!(
+                    started.into_inner() <= 2 + 2 * threads,
+                    "more units than may be pending were started"
+                );
+            }
+        }
+    }
 }
