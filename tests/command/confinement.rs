@@ -1,6 +1,7 @@
 //! Which files a file may reach: search paths, symbolic links and the sandbox.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::symlink;
 
 use tempfile::TempDir;
@@ -75,6 +76,10 @@ fn has_sandbox() -> bool {
     let output = command(&fixtures(), "ls layouts/stack.h5 --sandbox").output().unwrap();
     if !output.status.success() {
         assert_refused(&output, "Landlock");
+        // The test harness would hide what `eprintln!` prints.
+        let thread = std::thread::current();
+        writeln!(std::io::stderr(), "SKIPPED {}: it needs Landlock", thread.name().unwrap_or("a test"))
+            .unwrap();
     }
     output.status.success()
 }
@@ -93,7 +98,10 @@ fn every_command_gives_the_same_in_the_sandbox() {
         "preview @/layouts/stack.h5 -o out",
         "dump @/layouts/grid.h5 raster -o out",
     ];
-    for line in lines.into_iter().filter(|_| has_sandbox()) {
+    if !has_sandbox() {
+        return;
+    }
+    for line in lines {
         let run = |line: &str| {
             let folder = tempfile::tempdir().unwrap();
             fs::write(folder.path().join("out"), "previous").unwrap();

@@ -21,7 +21,7 @@ use crate::sandbox::{self, Access};
 #[derive(Parser)]
 #[command(name = "h5frames", version, max_term_width = 110)]
 #[command(
-    after_help = "Example:\n  h5frames read scan_master.h5 --size 128 --center beam --dtype float32 -o roi.npy"
+    after_help = "Example:\n  h5frames read scan_master.h5 --size 128 --center beam --invalid zero --dtype float32 -o roi.npy"
 )]
 pub enum Command {
     /// Describe a scan: frames, type, codec, missing frames, geometry, mask and markers
@@ -196,7 +196,8 @@ pub struct Opening {
     /// Change a limit, such as frame_pixels=1000000000
     #[arg(long, value_name = "NAME=N", value_parser = limit)]
     limit: Vec<(String, u64)>,
-    /// Before parsing anything, give up all access but to the permitted folders and the output (Linux)
+    /// Before parsing anything, give up reading files outside the permitted folders and writing them outside the
+    /// output's. It does not cut off the network. Needs Landlock (Linux 6.2)
     #[arg(long)]
     sandbox: bool,
 }
