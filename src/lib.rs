@@ -4,10 +4,10 @@
 //! it reads, sums, measures or streams them. [`File`] is any HDF5 file, with its [`Group`]s and [`Dataset`]s.
 //!
 //! ```
-//! use h5frames::{Center, File, FrameStack};
+//! use h5frames::{Center, File, FrameStack, Invalid};
 //!
 //! let scan = FrameStack::open("fixtures/eiger/scan_master.h5")?;
-//! let frames = scan.select().window(Center::Beam, [128, 128]).read::<f32>()?;
+//! let frames = scan.select().window(Center::Beam, [128, 128]).invalid(Invalid::Zero).read::<f32>()?;
 //! let x = File::open("fixtures/eiger/scan_master.h5")?.dataset("/entry/sample/x")?.read::<f64>()?;
 //! assert_eq!((frames.dim(), x.len()), ((16, 128, 128), 16));
 //! # Ok::<(), h5frames::Error>(())

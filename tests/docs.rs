@@ -1,6 +1,7 @@
 //! Runs the commands that the manual and the help show.
 #![cfg(all(feature = "cli", unix))]
 
+use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Output};
 
@@ -13,7 +14,12 @@ fn shell(line: &str, folder: &Path) -> Output {
     let output =
         Command::new("sh").args(["-c", line]).env("PATH", path).current_dir(folder).output().unwrap();
     let message = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success() || message.contains("needs Landlock"), "{line}\n{message}");
+    if message.contains("needs Landlock") {
+        // The test harness would hide what `eprintln!` prints.
+        writeln!(std::io::stderr(), "SKIPPED `{line}`: {message}").unwrap();
+    } else {
+        assert!(output.status.success(), "{line}\n{message}");
+    }
     output
 }
 
@@ -46,7 +52,10 @@ fn the_manual_is_true() {
         }
     }
     assert!(count > 20, "only {count} commands were found");
-    assert_eq!(folder.path().join("roi.npy").metadata().unwrap().len(), 128 + 16 * 128 * 128 * 4);
+    let roi = std::fs::read(folder.path().join("roi.npy")).unwrap();
+    let pixels: Vec<f32> = bytemuck::pod_collect_to_vec(&roi[128..]);
+    assert_eq!(pixels.len(), 16 * 128 * 128);
+    assert!(pixels.iter().all(|&count| count < 1e9), "the first command leaves markers among its floats");
 }
 
 #[test]
