@@ -62,8 +62,7 @@ impl Place {
             reserve(&mut strings, bytes.len() / datatype.size)?;
             for element in bytes.chunks_exact(datatype.size) {
                 let string = match datatype.class {
-                    Class::FixedString { is_space_padded: true } => until_nul(element).trim_ascii_end(),
-                    Class::FixedString { .. } => until_nul(element),
+                    Class::FixedString(padding) => padding.strip(element),
                     Class::VariableString => {
                         let mut cursor = metadata.cursor(element);
                         match (cursor.u32()?, HeapId::parse(&mut cursor)?) {

@@ -1,15 +1,34 @@
 //! Attribute messages, compact and dense (specification IV.A.2.m and v).
 
-use std::cmp::Ordering;
-
 use super::btree2::BTree2;
+use super::cursor::Cursor;
 use super::dataspace::Dataspace;
 use super::datatype::Datatype;
 use super::fractal_heap::FractalHeap;
-use super::object_header::{ObjectHeader, kind};
-use super::{Cursor, Metadata, shared, text, until_nul};
+use super::header_messages::{IS_SHARED, Message, kind};
+use super::metadata::Metadata;
+use super::object_header::ObjectHeader;
+use super::shared::{self, HEAP_ID_LEN};
+use super::text::{stored_form, text, until_nul};
 use crate::error::Result;
 use crate::limits::product;
+
+/// The flags of an attribute message.
+const HAS_SHARED_DATATYPE: u8 = 1 << 0;
+const HAS_SHARED_DATASPACE: u8 = 1 << 1;
+/// Version 1 pads the name, the type and the dataspace to a multiple of this.
+const OLD_ALIGNMENT: usize = 8;
+
+/// The flag of an attribute info message that has a field for the highest creation order.
+const TRACKS_CREATION_ORDER: u8 = 1 << 0;
+
+/// A record of the name index is a heap ID, the message's flags, a creation order and the name's hash.
+const NAME_HASH_AT: usize = HEAP_ID_LEN + 1 + 4;
+
+/// What a listed attribute takes in memory, beyond its stored bytes.
+const ATTRIBUTE_COST: u64 = 512;
+/// How many times larger a type may be in memory than in the file. Every attribute may share one large type.
+const DATATYPE_GROWTH: u64 = 16;
 
 #[derive(Clone, Debug)]
 pub struct Attribute {
@@ -19,48 +38,83 @@ pub struct Attribute {
     pub bytes: Vec<u8>,
 }
 
+/// Where an object keeps its attributes once they are too many or too large for its header.
+struct DenseStorage {
+    heap: u64,
+    name_index: u64,
+}
+
 /// An object's attributes, or only the one with the wanted name; then no other is parsed.
 pub fn read(header: &ObjectHeader, metadata: &Metadata, wanted: Option<&str>) -> Result<Vec<Attribute>> {
     let mut attributes = Vec::new();
-    let mut add =
-        |body: &[u8]| parse(metadata.cursor(body), metadata, wanted).map(|found| attributes.extend(found));
-    header.all(kind::ATTRIBUTE).try_for_each(|body| add(&body?))?;
-    let dense = header.parse(kind::ATTRIBUTE_INFO, |cursor| {
-        let flags = cursor.skip(1)?.u8()?;
-        Ok(cursor.skip(if flags & 1 != 0 { 2 } else { 0 })?.maybe_address()?.zip(cursor.maybe_address()?))
-    })?;
-    if let Some((heap, tree)) = dense.flatten() {
-        let mut heap = FractalHeap::read(metadata, heap)?;
-        BTree2::read(metadata, tree)?.visit(&|_| Ok(Ordering::Equal), &mut |record| {
+    for body in header.all(kind::ATTRIBUTE) {
+        attributes.extend(parse(&body?, metadata, wanted)?);
+    }
+    if let Some(dense) = header.parse(kind::ATTRIBUTE_INFO, parse_info)?.flatten() {
+        let mut heap = FractalHeap::read(metadata, dense.heap)?;
+        if wanted.is_none() {
+            heap.expect_all_objects();
+        }
+        let mut visit = |record: &[u8]| {
             let mut record = metadata.cursor(record);
-            let (id, is_shared) = (record.take(8)?, record.u8()? & 2 != 0);
-            add(&if is_shared { shared::from_heap(metadata, kind::ATTRIBUTE, id)? } else { heap.get(id)? })
-        })?;
+            let id = record.take(HEAP_ID_LEN)?;
+            let is_shared = record.u8()? & IS_SHARED != 0;
+            let body =
+                if is_shared { shared::from_heap(metadata, kind::ATTRIBUTE, id)? } else { heap.get(id)? };
+            attributes.extend(parse(&body, metadata, wanted)?);
+            Ok(())
+        };
+        let index = BTree2::read(metadata, dense.name_index)?;
+        if let Some(name) = stored_form(wanted) {
+            index.visit_name(name, NAME_HASH_AT, &mut visit)?;
+        } else {
+            index.visit_all(&mut visit)?;
+        }
     }
     Ok(attributes)
 }
 
-fn parse(mut cursor: Cursor, metadata: &Metadata, wanted: Option<&str>) -> Result<Option<Attribute>> {
-    metadata.spend(512)?;
-    let (version, flags) = (cursor.version(1..=3, "attribute message")?, cursor.u8()?);
-    let (name_len, type_len, space_len) = (cursor.u16()?, cursor.u16()?, cursor.u16()?);
-    let (padding, flags) = if version == 1 { (8, 0) } else { (1, flags) };
-    let name = text(until_nul(cursor.skip((version == 3).into())?.padded(name_len.into(), padding)?));
+fn parse_info(cursor: &mut Cursor) -> Result<Option<DenseStorage>> {
+    let _version = cursor.u8()?;
+    if cursor.u8()? & TRACKS_CREATION_ORDER != 0 {
+        let _highest_order = cursor.u16()?;
+    }
+    let heap = cursor.maybe_address()?;
+    let name_index = cursor.maybe_address()?;
+    Ok(heap.zip(name_index).map(|(heap, name_index)| DenseStorage { heap, name_index }))
+}
+
+/// Parses one message, unless another name is wanted.
+fn parse(body: &[u8], metadata: &Metadata, wanted: Option<&str>) -> Result<Option<Attribute>> {
+    metadata.spend(ATTRIBUTE_COST)?;
+    let mut cursor = metadata.cursor(body);
+    let version = cursor.version(1..=3, "attribute message")?;
+    let flags = cursor.u8()?;
+    // In version 1 the byte of flags is reserved, and may hold anything.
+    let has = |flag: u8| version > 1 && flags & flag != 0;
+    let alignment = if version == 1 { OLD_ALIGNMENT } else { 1 };
+    let name_len = cursor.u16()?.into();
+    let datatype_len = cursor.u16()?.into();
+    let dataspace_len = cursor.u16()?.into();
+    if version == 3 {
+        let _character_set = cursor.u8()?;
+    }
+    let name = text(until_nul(cursor.padded(name_len, alignment)?));
     if wanted.is_some_and(|wanted| wanted != name) {
         return Ok(None);
     }
-    let datatype =
-        shared::resolve(metadata, kind::DATATYPE, cursor.padded(type_len.into(), padding)?, flags & 1 != 0)?;
-    let dataspace = shared::resolve(
-        metadata,
-        kind::DATASPACE,
-        cursor.padded(space_len.into(), padding)?,
-        flags & 2 != 0,
-    )?;
-    // Every attribute may share one large type, which is many times larger in memory.
-    metadata.spend(16 * datatype.len() as u64)?;
+
+    let message =
+        Message { body: cursor.padded(datatype_len, alignment)?, is_shared: has(HAS_SHARED_DATATYPE) };
+    let datatype = shared::resolve(metadata, kind::DATATYPE, message)?;
+    metadata.spend(DATATYPE_GROWTH * datatype.len() as u64)?;
     let datatype = Datatype::parse(&mut cursor.over(&datatype), metadata.limits, 0)?;
+
+    let message =
+        Message { body: cursor.padded(dataspace_len, alignment)?, is_shared: has(HAS_SHARED_DATASPACE) };
+    let dataspace = shared::resolve(metadata, kind::DATASPACE, message)?;
     let dataspace = Dataspace::parse(&mut cursor.over(&dataspace))?;
+
     let len = product(dataspace.shape.iter().copied().chain([datatype.size as u64]))?;
     Ok(Some(Attribute { name, datatype, dataspace, bytes: cursor.take(len as usize)?.to_vec() }))
 }

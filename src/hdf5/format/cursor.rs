@@ -1,7 +1,9 @@
 //! Bounds-checked reading of little-endian fields.
 
-use super::UNLIMITED;
 use crate::error::{Error, Result, ensure, error};
+
+/// A length or count without an end.
+pub const UNLIMITED: u64 = u64::MAX;
 
 /// The widths in bytes that a file's superblock gives to its addresses and lengths.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +48,11 @@ impl<'a> Cursor<'a> {
         Cursor { rest, widths: self.widths }
     }
 
+    /// Takes `len` bytes, and gives a cursor that cannot read beyond them.
+    pub fn part(&mut self, len: usize) -> Result<Self> {
+        Ok(Self { rest: self.take(len)?, widths: self.widths })
+    }
+
     /// An unsigned integer of `width` bytes.
     #[inline]
     pub fn uint(&mut self, width: usize) -> Result<u64> {
@@ -87,7 +94,8 @@ impl<'a> Cursor<'a> {
     /// An address that may be undefined.
     #[inline]
     pub fn maybe_address(&mut self) -> Result<Option<u64>> {
-        Ok(Some(self.extent(self.widths.address)?).filter(|&address| address != UNLIMITED))
+        let address = self.extent(self.widths.address)?;
+        Ok((address != UNLIMITED).then_some(address))
     }
 
     #[inline]
@@ -113,12 +121,13 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// The bytes before the first NUL.
-pub fn until_nul(bytes: &[u8]) -> &[u8] {
-    bytes.split(|&byte| byte == 0).next().unwrap_or(bytes)
-}
-
 /// The fewest bytes that hold `value`.
 pub fn width_of(value: u64) -> usize {
     value.max(1).ilog2() as usize / 8 + 1
+}
+
+/// Computes `base + count * size` for values that came from a file, and so may overflow.
+pub fn offset(base: u64, count: u64, size: u64) -> Result<u64> {
+    let sum = count.checked_mul(size).and_then(|bytes| bytes.checked_add(base));
+    sum.ok_or_else(|| error!(Damaged, "an address or length overflows"))
 }

@@ -1,11 +1,20 @@
-//! Global heaps, which hold variable-length strings and virtual mappings (specification III.E).
+//! Global heaps, which hold variable-length values, regions and virtual mappings (specification III.E).
 
 use std::borrow::Cow;
 use std::collections::hash_map::{Entry, HashMap};
 use std::ops::Range;
 
-use super::{Cursor, Metadata};
+use super::cursor::Cursor;
+use super::metadata::Metadata;
 use crate::error::{Result, error};
+
+/// A collection and each of its objects start with 8 bytes and a length, padded to this.
+const HEADER_LEN: usize = 16;
+const LENGTH_AT: usize = 8;
+/// Each object is padded to a multiple of this.
+const ALIGNMENT: usize = 8;
+/// The object with this index is the collection's free space, and comes last.
+const FREE_SPACE: u16 = 0;
 
 #[derive(Clone, Copy)]
 pub struct HeapId {
@@ -16,7 +25,8 @@ pub struct HeapId {
 impl HeapId {
     /// An undefined or zero address stands for no object.
     pub fn parse(cursor: &mut Cursor) -> Result<Option<Self>> {
-        let (collection, index) = (cursor.maybe_address()?, cursor.u32()?);
+        let collection = cursor.maybe_address()?;
+        let index = cursor.u32()?;
         Ok(collection.filter(|&address| address != 0).map(|collection| Self { collection, index }))
     }
 }
@@ -50,21 +60,23 @@ impl<'a> GlobalHeap<'a> {
 
 impl<'a> Collection<'a> {
     fn read(metadata: &Metadata<'a>, address: u64) -> Result<Self> {
-        // The collection and each object start with 8 bytes and a length, padded to 16.
-        let len = metadata.cursor(&metadata.signed("GCOL", address, 16)?[8..]).length()?;
+        let header = metadata.signed("GCOL", address, HEADER_LEN as u64)?;
+        let len = metadata.cursor(&header[LENGTH_AT..]).length()?;
         let bytes = metadata.read(address, len)?;
         let mut cursor = metadata.cursor(&bytes);
-        cursor.skip(16)?;
+        cursor.skip(HEADER_LEN)?;
         let mut objects = HashMap::new();
-        while let Ok(header) = cursor.take(16) {
-            let mut header = metadata.cursor(header);
-            let (index, len) = (header.u16()?, header.skip(6)?.length()? as usize);
-            if index == 0 {
+        while let Ok(header) = cursor.take(HEADER_LEN) {
+            let index = metadata.cursor(header).u16()?;
+            if index == FREE_SPACE {
                 break;
             }
+            let len = metadata.cursor(&header[LENGTH_AT..]).length()? as usize;
             let start = bytes.len() - cursor.rest.len();
-            cursor.take(len)?;
-            cursor.take((len.wrapping_neg() % 8).min(cursor.rest.len()))?;
+            cursor.skip(len)?;
+            // The last object may lack its padding.
+            let padding = len.next_multiple_of(ALIGNMENT) - len;
+            cursor.skip(padding.min(cursor.rest.len()))?;
             objects.insert(index.into(), start..start + len);
         }
         Ok(Self { bytes, objects })

@@ -2,11 +2,21 @@
 
 use std::borrow::Cow;
 
-use super::{Metadata, offset, until_nul};
+use super::cursor::offset;
+use super::metadata::Metadata;
+use super::text::until_nul;
 use crate::error::{Result, ensure};
+
+/// The header starts with a signature, a version and reserved bytes.
+const PREFIX_LEN: usize = 8;
+
+/// A string does not say how long it is. This much is read first, and then several times more until it ends.
+const FIRST_GUESS: u64 = 128;
+const GUESS_GROWTH: u64 = 8;
 
 pub struct LocalHeap<'a> {
     metadata: &'a Metadata<'a>,
+    /// Where the strings are.
     address: u64,
     len: u64,
 }
@@ -14,16 +24,23 @@ pub struct LocalHeap<'a> {
 impl<'a> LocalHeap<'a> {
     pub fn read(metadata: &'a Metadata<'a>, address: u64) -> Result<Self> {
         let widths = metadata.widths;
-        let header = metadata.signed("HEAP", address, (8 + 2 * widths.length + widths.address) as u64)?;
-        let mut cursor = metadata.cursor(&header[8..]);
+        let header =
+            metadata.signed("HEAP", address, (PREFIX_LEN + 2 * widths.length + widths.address) as u64)?;
+        let mut cursor = metadata.cursor(&header[PREFIX_LEN..]);
         let len = cursor.length()?;
-        Ok(Self { metadata, len, address: cursor.skip(widths.length)?.address()? })
+        let _free_list = cursor.length()?;
+        Ok(Self { metadata, len, address: cursor.address()? })
+    }
+
+    /// Hints that every string is about to be read.
+    pub fn prefetch(&self) {
+        self.metadata.prefetch([self.address], self.len);
     }
 
     /// The string at `at`. It is fetched alone, since the heap of a large group runs to megabytes.
     pub fn get(&self, at: u64) -> Result<Cow<'a, [u8]>> {
         let left = self.len.saturating_sub(at);
-        let mut guess = 128;
+        let mut guess = FIRST_GUESS;
         loop {
             let bytes = self.metadata.read(offset(self.address, at, 1)?, left.min(guess))?;
             let len = until_nul(&bytes).len();
@@ -34,7 +51,7 @@ impl<'a> LocalHeap<'a> {
                 });
             }
             ensure!(guess < left, Damaged, "a name runs off its heap");
-            guess = guess.saturating_mul(8);
+            guess = guess.saturating_mul(GUESS_GROWTH);
         }
     }
 }

@@ -4,12 +4,27 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
+use super::checksum::{self, CHECKSUM_LEN};
+use super::cursor::{Cursor, Widths};
 use super::read_at::ReadAt;
 use super::superblock::Superblock;
-use super::{Cursor, Widths, checksum};
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Result, bail, ensure};
 use crate::limits::{Limits, within};
+
+/// Most blocks start with four letters that say what they are.
+pub const SIGNATURE_LEN: usize = 4;
+
+/// A small block costs more than its bytes, so each read spends at least this much of the budget.
+const LEAST_READ_COST: u64 = 512;
+
+/// How often a block of a live file is read before its checksum counts as wrong.
+const LIVE_ATTEMPTS: u32 = 8;
+/// The pause between those attempts doubles from this.
+const FIRST_PAUSE: Duration = Duration::from_micros(200);
+/// After this many bad blocks the file is taken to be damaged, since pausing for each would take minutes.
+const MOST_AWAITED_BLOCKS: u64 = 16;
 
 /// One traversal of a file's metadata.
 pub struct Metadata<'a> {
@@ -40,14 +55,19 @@ impl<'a> Metadata<'a> {
         self.spent.get()
     }
 
+    /// Reads `len` bytes of metadata, from the cache image if it has them and otherwise from their address.
     pub fn read(&self, address: u64, len: u64) -> Result<Cow<'a, [u8]>> {
-        // A small block costs more than its bytes.
-        self.spend(len.max(512))?;
-        self.bytes.read_at(self.superblock.offset_of(address), len as usize)
+        self.spend(len.max(LEAST_READ_COST))?;
+        let image = &self.superblock.cache_image;
+        if let Some(cached) = image.get(address, len) {
+            return Ok(cached.into());
+        }
+        let mut block = self.bytes.read_at(self.superblock.offset_of(address), len as usize)?;
+        image.overlay(address, &mut block);
+        Ok(block)
     }
 
     /// Hints that `len` bytes at each of these addresses are about to be read.
-    #[expect(dead_code)]
     pub fn prefetch(&self, addresses: impl IntoIterator<Item = u64>, len: u64) {
         let offsets = addresses.into_iter().map(|address| self.superblock.offset_of(address));
         let ranges: Vec<_> = offsets.map(|offset| offset..offset.saturating_add(len)).collect();
@@ -65,21 +85,25 @@ impl<'a> Metadata<'a> {
         Ok(block)
     }
 
-    /// Reads a block of `len` bytes that starts with a signature and is followed by its checksum.
+    /// Reads a block of `len` bytes that starts with a signature, and the checksum that follows it.
     pub fn sealed(&self, signature: &str, address: u64, len: u64) -> Result<Cow<'a, [u8]>> {
+        let Superblock { is_live, bad_blocks, .. } = self.superblock;
         // A live writer may be half-way through the block.
-        for attempt in 0..if self.superblock.is_live { 8 } else { 1 } {
-            // Waiting for every block of a file that is simply damaged would take minutes.
-            if attempt > 0 && self.superblock.bad_blocks.load(Relaxed) < 16 {
-                std::thread::sleep(std::time::Duration::from_micros(100 << attempt));
+        let attempts = if *is_live { LIVE_ATTEMPTS } else { 1 };
+        for attempt in 0..attempts {
+            if attempt > 0 && bad_blocks.load(Relaxed) < MOST_AWAITED_BLOCKS {
+                std::thread::sleep(FIRST_PAUSE * (1 << (attempt - 1)));
             }
-            let block = self.signed(signature, address, len.saturating_add(4))?;
-            let block = if self.superblock.is_live { Cow::Owned(block.into_owned()) } else { block };
+            let mut block = self.signed(signature, address, len.saturating_add(CHECKSUM_LEN as u64))?;
+            if *is_live {
+                // Mapped bytes could change again after they have been verified.
+                block = Cow::Owned(block.into_owned());
+            }
             if checksum::is_sealed(&block) {
                 return Ok(block);
             }
         }
-        self.superblock.bad_blocks.fetch_add(1, Relaxed);
+        bad_blocks.fetch_add(1, Relaxed);
         bail!(Damaged, "the metadata block at address {address} fails its checksum")
     }
 }
@@ -97,10 +121,4 @@ impl Entered {
         );
         Ok(())
     }
-}
-
-/// `base + count * size`, for values that came from a file.
-pub fn offset(base: u64, count: u64, size: u64) -> Result<u64> {
-    let sum = count.checked_mul(size).and_then(|bytes| bytes.checked_add(base));
-    sum.ok_or_else(|| error!(Damaged, "an address or length overflows"))
 }

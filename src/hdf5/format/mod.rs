@@ -6,40 +6,38 @@
 pub mod attribute;
 pub mod btree1;
 pub mod btree2;
+mod cache_image;
 mod checksum;
 pub mod chunk_array;
 mod cursor;
 pub mod dataspace;
 pub mod datatype;
+mod datatype_message;
 pub mod external;
 pub mod fill;
 pub mod filters;
 pub mod fractal_heap;
 pub mod global_heap;
 pub mod group;
+mod header_messages;
 pub mod layout;
 pub mod link;
 pub mod local_heap;
 pub mod mapping;
 mod metadata;
+pub mod number;
 pub mod object_header;
+mod opening;
 mod read_at;
 pub mod selection;
 mod shared;
 pub mod superblock;
+mod symbol_table;
+mod text;
 
-pub use cursor::{Cursor, Widths, until_nul};
-use metadata::Entered;
-pub use metadata::{Metadata, offset};
+#[cfg(fuzzing)]
+pub use cursor::Widths;
+pub use cursor::{Cursor, UNLIMITED, offset};
+pub use metadata::Metadata;
 pub use read_at::ReadAt;
-
-/// A length or count without an end.
-pub const UNLIMITED: u64 = u64::MAX;
-
-/// The most axes that HDF5 allows.
-const MAX_RANK: usize = 32;
-
-/// Names and strings are UTF-8 or its ASCII subset.
-pub fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
-}
+pub use text::{text, until_nul};

@@ -1,8 +1,22 @@
 //! Serialised dataspace selections (specification VIII.A).
 
-use super::{Cursor, MAX_RANK};
+use super::cursor::Cursor;
+use super::dataspace::MAX_RANK;
 use crate::error::{Result, bail, ensure};
 use crate::geometry::Axes;
+
+/// The types of selection.
+const NOTHING: u32 = 0;
+const POINTS: u32 = 1;
+const HYPERSLAB: u32 = 2;
+const ALL: u32 = 3;
+
+/// Version 1 of each type starts with reserved bytes and a length, and has numbers of one width.
+const OLD_PREFIX_LEN: usize = 8;
+const OLD_WIDTH: usize = 4;
+
+/// The flag of a hyperslab that is stored as one pattern of blocks for each axis.
+const IS_REGULAR: u8 = 1 << 0;
 
 /// `count` blocks of `block` indices, `stride` apart. The count or the block may be unlimited.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,31 +42,76 @@ pub enum Selection {
 
 impl Selection {
     pub fn parse(cursor: &mut Cursor) -> Result<Self> {
-        let (kind, version) = (cursor.u32()?, cursor.u32()?);
-        let (is_regular, width) = match (kind, version) {
-            (0, 1) => return cursor.skip(8).map(|_| Self::Points(Vec::new())),
-            (3, 1) => return cursor.skip(8).map(|_| Self::All),
-            (1 | 2, 1) => cursor.skip(8).map(|_| (false, 4))?,
-            (1, 2) => (false, cursor.u8()?.into()),
-            (2, 2) => (cursor.take(5)?[0] & 1 != 0, 8),
-            (2, 3) => (cursor.u8()? & 1 != 0, cursor.u8()?.into()),
-            _ => bail!(Unsupported, "version {version} of selection type {kind} is unknown"),
-        };
-        let rank = cursor.u32()? as usize;
-        let is_sound = (1..=MAX_RANK).contains(&rank) && [2, 4, 8].contains(&width);
-        ensure!(is_sound, Damaged, "a selection has {rank} axes and numbers of {width} bytes");
-        if is_regular {
-            let axis = |_| {
-                let (start, stride) = (cursor.uint(width)?, cursor.uint(width)?);
-                Ok(Blocks { start, stride, count: cursor.extent(width)?, block: cursor.extent(width)? })
-            };
-            return (0..rank).map(axis).collect::<Result<_>>().map(Self::Regular);
+        let kind = cursor.u32()?;
+        let version = cursor.u32()?;
+        if version == 1 {
+            cursor.skip(OLD_PREFIX_LEN)?;
         }
-        let numbers = cursor.uint(width)?.saturating_mul(if kind == 1 { rank } else { 2 * rank } as u64);
-        let numbers = (0..numbers).map(|_| cursor.uint(width)).collect::<Result<Vec<_>>>()?;
-        Ok(match kind {
-            1 => Self::Points(numbers.chunks(rank).map(Axes::from_slice).collect()),
-            _ => Self::Boxes { rank, corners: numbers },
-        })
+        match (kind, version) {
+            (NOTHING, 1) => Ok(Self::Points(Vec::new())),
+            (ALL, 1) => Ok(Self::All),
+            (POINTS, 1) => Self::parse_points(cursor, OLD_WIDTH),
+            (POINTS, 2) => {
+                let width = parse_width(cursor)?;
+                Self::parse_points(cursor, width)
+            }
+            (HYPERSLAB, 1) => Self::parse_boxes(cursor, OLD_WIDTH),
+            (HYPERSLAB, 2) => {
+                let flags = cursor.u8()?;
+                let _len = cursor.u32()?;
+                Self::parse_hyperslab(cursor, flags, size_of::<u64>())
+            }
+            (HYPERSLAB, 3) => {
+                let flags = cursor.u8()?;
+                let width = parse_width(cursor)?;
+                Self::parse_hyperslab(cursor, flags, width)
+            }
+            _ => bail!(Unsupported, "version {version} of selection type {kind} is unknown"),
+        }
     }
+
+    fn parse_points(cursor: &mut Cursor, width: usize) -> Result<Self> {
+        let rank = parse_rank(cursor)?;
+        let coordinates = parse_list(cursor, width, rank)?;
+        Ok(Self::Points(coordinates.chunks(rank).map(Axes::from_slice).collect()))
+    }
+
+    fn parse_hyperslab(cursor: &mut Cursor, flags: u8, width: usize) -> Result<Self> {
+        if flags & IS_REGULAR == 0 {
+            return Self::parse_boxes(cursor, width);
+        }
+        let mut axes = Vec::new();
+        for _ in 0..parse_rank(cursor)? {
+            axes.push(Blocks {
+                start: cursor.uint(width)?,
+                stride: cursor.uint(width)?,
+                count: cursor.extent(width)?,
+                block: cursor.extent(width)?,
+            });
+        }
+        Ok(Self::Regular(axes))
+    }
+
+    fn parse_boxes(cursor: &mut Cursor, width: usize) -> Result<Self> {
+        let rank = parse_rank(cursor)?;
+        Ok(Self::Boxes { rank, corners: parse_list(cursor, width, 2 * rank)? })
+    }
+}
+
+fn parse_width(cursor: &mut Cursor) -> Result<usize> {
+    let width = cursor.u8()?;
+    ensure!(matches!(width, 2 | 4 | 8), Damaged, "a selection has numbers of {width} bytes");
+    Ok(width.into())
+}
+
+fn parse_rank(cursor: &mut Cursor) -> Result<usize> {
+    let rank = cursor.u32()? as usize;
+    ensure!((1..=MAX_RANK).contains(&rank), Damaged, "a selection has {rank} axes");
+    Ok(rank)
+}
+
+/// Parses a count, and then that many items of `numbers_per_item` numbers.
+fn parse_list(cursor: &mut Cursor, width: usize, numbers_per_item: usize) -> Result<Vec<u64>> {
+    let count = cursor.uint(width)?.saturating_mul(numbers_per_item as u64);
+    (0..count).map(|_| cursor.uint(width)).collect()
 }

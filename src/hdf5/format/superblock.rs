@@ -2,18 +2,40 @@
 
 use std::sync::atomic::AtomicU64;
 
-use super::{Cursor, ReadAt, Widths, checksum};
-use crate::error::{Result, bail, ensure};
+use super::cache_image::CacheImage;
+use super::checksum::{self, CHECKSUM_LEN};
+use super::cursor::{Cursor, Widths};
+use crate::error::{Result, ensure};
 
-const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
+pub const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
+/// No superblock is longer than this.
+pub const LONGEST: u64 = 128;
+/// No file is shorter than this.
+const SHORTEST_FILE: usize = 48;
+
+/// Versions 0 and 1 give the versions of three other structures, and a reserved byte.
+const OLD_VERSIONS_LEN: usize = 4;
+/// They go on with a reserved byte, two node sizes for groups, and flags that nothing uses.
+const OLD_SETTINGS_LEN: usize = 9;
+/// Version 1 adds a node size for chunks, and two reserved bytes.
+const CHUNK_SETTINGS_LEN: usize = 4;
+/// They then give the addresses of the base, the free space, the end of the file and the driver's block.
+const OLD_ADDRESS_COUNT: usize = 4;
+
+/// The flag of version 3 that a single writer sets while it lets others read.
+const IS_OPEN_FOR_SWMR: u8 = 1 << 2;
 
 #[derive(Debug)]
 pub struct Superblock {
     pub widths: Widths,
     /// Where the signature is. Addresses count from here, whatever the stored base says.
     base: u64,
+    /// The address of the root group's header.
     pub root: u64,
+    /// The address of an object header whose messages describe the whole file.
     pub extension: Option<u64>,
+    /// Blocks of metadata that are newer than what lies at their addresses.
+    pub(super) cache_image: CacheImage,
     /// A single-writer/multiple-reader session has the file open, or died with it open.
     pub is_live: bool,
     /// How many blocks have failed their checksums for good.
@@ -21,55 +43,52 @@ pub struct Superblock {
 }
 
 impl Superblock {
-    /// Looks at the start of the file and behind each possible user block.
-    pub fn find(file: &dyn ReadAt, file_len: u64) -> Result<Self> {
-        let places = std::iter::once(0).chain((9..63).map(|power| 1 << power));
-        for base in places.take_while(|base| base + 8 <= file_len) {
-            let bytes = file.read_at(base, (file_len - base).min(128) as usize)?;
-            if bytes.starts_with(SIGNATURE) {
-                ensure!(bytes.len() >= 48, Damaged, "the file is truncated inside its superblock");
-                return Self::parse(&bytes, base);
-            }
-        }
-        bail!(Damaged, "this is not an HDF5 file{}", if file_len == 0 { ": it is empty" } else { "" })
-    }
-
-    fn parse(bytes: &[u8], base: u64) -> Result<Self> {
+    /// Parses the bytes that start with the signature, which was found at `base`.
+    pub(super) fn parse(bytes: &[u8], base: u64) -> Result<Self> {
+        ensure!(bytes.len() >= SHORTEST_FILE, Damaged, "the file is truncated inside its superblock");
         let mut cursor = Cursor { rest: &bytes[SIGNATURE.len()..], widths: Widths { address: 0, length: 0 } };
         let version = cursor.version(0..=3, "superblock")?;
-        cursor.skip(if version < 2 { 4 } else { 0 })?;
-        let widths = Widths { address: cursor.u8()?.into(), length: cursor.u8()?.into() };
-        for width in [widths.address, widths.length] {
-            ensure!(
-                [2, 4, 8].contains(&width),
-                Unsupported,
-                "addresses or lengths of {width} bytes are not read"
-            );
+        let is_old = version < 2;
+        if is_old {
+            cursor.skip(OLD_VERSIONS_LEN)?;
         }
+        let widths = Widths { address: parse_width(&mut cursor)?, length: parse_width(&mut cursor)? };
         cursor.widths = widths;
-        if version < 2 {
-            // Node sizes and flags, four addresses, and the name of the root's symbol table entry.
-            let root =
-                cursor.skip(9 + 4 * usize::from(version) + 4 * widths.address + widths.length)?.address()?;
-            return Ok(Self { widths, base, root, extension: None, is_live: false, bad_blocks: 0.into() });
+
+        let mut extension = None;
+        let mut is_live = false;
+        let root;
+        if is_old {
+            cursor.skip(OLD_SETTINGS_LEN)?;
+            if version == 1 {
+                cursor.skip(CHUNK_SETTINGS_LEN)?;
+            }
+            cursor.skip(OLD_ADDRESS_COUNT * widths.address)?;
+            let _root_name = cursor.length()?;
+            root = cursor.address()?;
+        } else {
+            let flags = cursor.u8()?;
+            is_live = version == 3 && flags & IS_OPEN_FOR_SWMR != 0;
+            let _stored_base = cursor.maybe_address()?;
+            extension = cursor.maybe_address()?;
+            let _end_of_file = cursor.maybe_address()?;
+            root = cursor.address()?;
+            cursor.skip(CHECKSUM_LEN)?;
+            let sealed = &bytes[..bytes.len() - cursor.rest.len()];
+            ensure!(checksum::is_sealed(sealed), Damaged, "the superblock fails its checksum");
         }
-        let flags = cursor.u8()?;
-        let extension = cursor.skip(widths.address)?.maybe_address()?;
-        let root = cursor.skip(widths.address)?.address()?;
-        let sealed = cursor.over(bytes).take(16 + 4 * widths.address)?;
-        ensure!(checksum::is_sealed(sealed), Damaged, "the superblock fails its checksum");
-        Ok(Self {
-            widths,
-            base,
-            root,
-            extension,
-            is_live: version == 3 && flags & 4 != 0,
-            bad_blocks: 0.into(),
-        })
+        let cache_image = CacheImage::default();
+        Ok(Self { widths, base, root, extension, cache_image, is_live, bad_blocks: 0.into() })
     }
 
     /// The position of an address in the file.
     pub fn offset_of(&self, address: u64) -> u64 {
         address.saturating_add(self.base)
     }
+}
+
+fn parse_width(cursor: &mut Cursor) -> Result<usize> {
+    let width = cursor.u8()?;
+    ensure!(matches!(width, 2 | 4 | 8), Unsupported, "addresses or lengths of {width} bytes are not read");
+    Ok(width.into())
 }
