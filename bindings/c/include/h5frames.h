@@ -173,6 +173,12 @@ typedef struct h5frames_geometry {
   double wavelength_m;
 } h5frames_geometry;
 
+// Says how a program's users set an option, or returns null if they cannot.
+//
+// `option` is a name such as "missing", and `value` is what to set it to, or null if there is no one value.
+// The result is copied before the next call.
+typedef const char *(*h5frames_spelling)(const char *option, const char *value);
+
 #define H5FRAMES_UINT8 1
 
 #define H5FRAMES_INT8 2
@@ -267,6 +273,12 @@ enum h5frames_status h5frames_get_source_axes(const struct h5frames_scan *scan,
 // It is UTF-8, and stays valid until that thread fails again or ends.
 const char *h5frames_last_error(void);
 
+// Like `h5frames_last_error`, with each option that would get past the failure in the words of `spell`.
+//
+// An option without words is left out, and all are if `spell` is null. The message stays valid until the
+// thread calls this function again or ends.
+const char *h5frames_last_error_worded(h5frames_spelling spell);
+
 // XDS: opens a scan in place of any other. `info` has 1024 elements. `*error` becomes 0 or -4.
 void plugin_open(const char *master, int *info, int *error);
 
@@ -283,7 +295,8 @@ void plugin_get_header(int *nx,
 
 // XDS: reads a frame, counted from 1, into `*nx * *ny` integers. Any number of threads may call it at once.
 //
-// `*error` becomes 0, -2 if the frame cannot be read, or -3 if the pixels are not integers.
+// `*error` becomes 0, -2 if the frame cannot be read, or -3 if the pixels are not integers. `info` is left
+// alone, since the threads may share it.
 void plugin_get_data(int *frame, int *nx, int *ny, int *data, int *info, int *error);
 
 // XDS: closes the scan, if one is open. `*error` becomes 0.

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use h5frames::{Result, Selection};
 
 use crate::dtype::{self, h5frames_dtype};
-use crate::pointers::{get, optional, put, slice_mut};
+use crate::pointers::{self, get, optional, put};
 use crate::scan::h5frames_scan;
 use crate::selection::{H5FRAMES_AROUND_MASS, H5FRAMES_AROUND_MIDDLE, h5frames_selection};
 use crate::status::{guard, h5frames_status, refusal};
@@ -58,12 +58,14 @@ pub unsafe extern "C" fn h5frames_read(
         if bytes != needed {
             return Err(refusal(format!("`bytes` is {bytes}, but {shape:?} {dtype} values take {needed}")));
         }
-        // SAFETY: The caller lends `bytes` bytes, and separately one for each of the pixels that they hold.
-        let (out, valid) = unsafe {
-            let valid = (!valid.is_null()).then(|| slice_mut(valid, bytes / dtype.size(), "valid"));
-            (slice_mut(out.cast(), bytes, "out")?, valid.transpose()?)
-        };
-        selection.read_into_bytes(out, valid)
+        // SAFETY: The caller lends `bytes` bytes, and a read looks only at what it has written.
+        let out = unsafe { pointers::output(out.cast(), bytes, "out") }?;
+        if valid.is_null() {
+            return selection.read_into_bytes(out, None);
+        }
+        // SAFETY: Likewise, the caller lends one separate byte for each pixel.
+        let valid = unsafe { pointers::output(valid, bytes / dtype.size(), "valid") }?;
+        selection.read_into_bytes(out, Some(valid))
     })
 }
 

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use h5frames::{Error, ErrorKind, FrameStack, Io, OpenOptions, Result};
 
 use crate::dtype::{self, h5frames_dtype};
-use crate::pointers::{get, optional, path, put, slice, slice_mut, text};
+use crate::pointers::{get, optional, output, path, put, slice, text};
 use crate::status::{guard, h5frames_status, refusal};
 
 /// An open scan. Any number of threads may use it at once.
@@ -173,12 +173,14 @@ pub unsafe extern "C" fn h5frames_get_pixel_mask(
     count: usize,
 ) -> h5frames_status {
     guard(|| {
-        // SAFETY: The caller vouches for the handle, and for room for `count` flags.
-        let (stack, flags) = unsafe { (&get(scan, "scan")?.stack, slice_mut(flags, count, "flags")?) };
+        // SAFETY: The caller vouches for the handle.
+        let stack = &unsafe { get(scan, "scan") }?.stack;
         let [rows, columns] = stack.frame_shape();
         if count as u64 != rows * columns {
             return Err(refusal(format!("`count` is {count}, but a frame has {rows}x{columns} pixels")));
         }
+        // SAFETY: The caller lends room for `count` flags, which are only written.
+        let flags = unsafe { output(flags, count, "flags") }?;
         match stack.pixel_mask()? {
             Some(mask) => flags.iter_mut().zip(mask).for_each(|(out, flags)| *out = flags),
             None => flags.fill(0),

@@ -33,7 +33,7 @@ def answer(
 ) -> None:
     exact = frames.astype(object) if frames.itemsize == 8 else frames.astype("i8")
     pixels = np.where(markers | (exact >= 2**31) | (exact < -(2**31)), -1, exact)
-    pixels = np.where(mask & 1, -1, np.where(mask & 0x1E, -2, pixels))
+    pixels = np.where(mask & 1, -1, np.where(mask & 0xFFFE, -2, pixels))
     crc = zlib.crc32(pixels.astype("<i4").tobytes())
     count, ny, nx = frames.shape
     print(f'{{"{source}", "{channel}", {nx}, {ny}, {frames.itemsize}, {count}, {pixel:g}, {crc:#010x}}},')

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "check.h"
 #include "xds.h"
@@ -36,9 +37,10 @@ static int open_master(const char *master) {
 }
 
 static int get_data(int frame, int nx, int ny, int *data) {
-    int info[1024] = {[5] = UNSET}, error = UNSET;
-    plugin_get_data(&frame, &nx, &ny, data, info, &error);
-    check_info(info);
+    // The threads share this array, and a write to it would crash: it is in read-only memory.
+    static const int info[1024] = {UNSET};
+    int error = UNSET;
+    plugin_get_data(&frame, &nx, &ny, data, (int *)info, &error);
     return error;
 }
 
@@ -102,6 +104,41 @@ static void check_change_of_method(void) {
     close_master();
 }
 
+// Gives what the plugin prints when it refuses a master file, or else that file's image.
+static const char *refusal(const char *master, int image, int nx, int ny) {
+    static char message[4096];
+    int data[12 * 10], saved = dup(STDERR_FILENO);
+    FILE *log = tmpfile();
+    CHECK(log && dup2(fileno(log), STDERR_FILENO) >= 0);
+    int has_failed = open_master(master) != 0 || get_data(image, nx, ny, data) != 0;
+    CHECK(dup2(saved, STDERR_FILENO) >= 0 && !close(saved) && has_failed);
+    rewind(log);
+    CHECK(fgets(message, sizeof message, log) && !fclose(log));
+    return message;
+}
+
+#define WITH_MASK(entry) "../bindings/c/tests/masks.h5::/" entry "/instrument/detector/data"
+
+static void check_masks(void) {
+    const char *unusable[] = {WITH_MASK("absent"), WITH_MASK("transposed"), WITH_MASK("per_frame")};
+    int data[6];
+    for (size_t i = 0; i < COUNT(unusable); i++) {
+        CHECK(!setenv("H5FRAMES_NO_FILE_MASK", "0", 1));
+        CHECK(strstr(refusal(unusable[i], 1, 3, 2), "H5FRAMES_NO_FILE_MASK=1 does without it"));
+        CHECK(!setenv("H5FRAMES_NO_FILE_MASK", "1", 1));
+        CHECK(open_master(unusable[i]) == 0 && get_data(2, 3, 2, data) == 0);
+        CHECK(!memcmp(data, (int[]){6, 7, 8, 9, 10, 11}, sizeof data));
+    }
+    CHECK(!unsetenv("H5FRAMES_NO_FILE_MASK"));
+    CHECK(open_master(WITH_MASK("high_bits")) == 0 && get_data(2, 3, 2, data) == 0);
+    CHECK(!memcmp(data, (int[]){6, -2, -2, 9, 10, -1}, sizeof data));
+
+    // XDS has no way to skip or fill a frame, so neither is suggested.
+    const char *message = refusal("missing/lost_middle_master.h5", 4, 12, 10);
+    CHECK(strstr(message, "lost_middle_data_000002.h5") && !strstr(message, "skip"));
+    close_master();
+}
+
 static void check_errors(void) {
     int data[17 * 21], info[1024], error;
     Answer header;
@@ -145,6 +182,7 @@ int main(int argc, char **argv) {
         check_scan(&ANSWERS[i]);
     }
     check_change_of_method();
+    check_masks();
     check_errors();
     CHECK(!dlclose(library));
     puts("The XDS plugin passes");

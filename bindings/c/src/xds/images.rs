@@ -7,32 +7,50 @@ use std::sync::{Mutex, PoisonError};
 use bytemuck::Pod;
 use h5frames::{Dtype, Error, ErrorKind, File, FrameStack, Layout, Origin, Result};
 
-/// A pixel with no sensor or no usable count.
+/// XDS gets this for a pixel with no sensor or no usable count.
 const ABSENT: i32 = -1;
-/// A dead, cold, hot or noisy pixel.
+/// XDS gets this for a pixel that is masked for any other reason, such as being dead or hot.
 const DEFECTIVE: i32 = -2;
+
+/// This bit of a NeXus mask marks a gap between sensors.
+const GAP_BIT: u32 = 1;
+/// Any of these bits masks a pixel. The higher ones only describe it.
+const MASKING_BITS: u32 = 0xffff;
+
+const CACHE_LINE: usize = 64;
+
+/// Consecutive masked pixels, in row-major order, that become the same value.
+#[derive(Debug, PartialEq)]
+struct MaskedRun {
+    pixels: Range<usize>,
+    value: i32,
+}
 
 /// Writes a band's values, given with their validity, as integers.
 pub type Conversion = fn(&[u8], &[u8], &mut [i32]);
 
 pub struct Images {
     pub stack: FrameStack,
-    /// As `[height, width]`; 0 if the file does not say.
+    /// A pixel's height and width are 0 if the file does not state them.
     pub pixel_size_m: [f64; 2],
-    /// The masked pixels in row-major order, with what they become. Runs save a pass over the mask.
-    masked: Vec<(Range<usize>, i32)>,
+    /// Keeping the mask as runs saves a pass over it for each frame.
+    masked: Vec<MaskedRun>,
     /// Whether the library's own conversion to `int32` is expected to do; it saves a pass over each frame.
     converts_directly: AtomicBool,
 }
 
 impl Images {
-    pub fn new(stack: FrameStack) -> Result<Self> {
-        let mask = stack.pixel_mask()?;
-        let masked = runs(mask.as_ref().and_then(|mask| mask.as_slice()).unwrap_or_default());
+    pub fn new(stack: FrameStack, uses_file_mask: bool) -> Result<Self> {
+        let mut masked = Vec::new();
+        if uses_file_mask && let Some(mask) = stack.pixel_mask()? {
+            masked = masked_runs(mask.iter().copied());
+        }
         let pixel_size_m = stack.geometry()?.pixel_size_m.unwrap_or_default();
-        Ok(Self { pixel_size_m, masked, converts_directly: is_stored_as_u32(&stack).into(), stack })
+        let converts_directly = AtomicBool::new(is_stored_as_u32(&stack));
+        Ok(Self { stack, pixel_size_m, masked, converts_directly })
     }
 
+    /// The function that converts this scan's pixels, or an error if they are not integers.
     pub fn conversion(&self) -> Result<Conversion> {
         Ok(match self.stack.dtype() {
             Dtype::U8 => convert::<u8>,
@@ -58,7 +76,11 @@ impl Images {
                 Err(error) if error.kind() == ErrorKind::Request => {
                     self.converts_directly.store(false, Relaxed)
                 }
-                outcome => return outcome.map(|()| self.mask(0..out.len(), out)),
+                Err(error) => return Err(error),
+                Ok(()) => {
+                    self.mask(0..out.len(), out);
+                    return Ok(());
+                }
             }
         }
         let out = Mutex::new(out);
@@ -71,11 +93,13 @@ impl Images {
         })
     }
 
-    /// Overwrites the masked pixels in part of a frame.
-    fn mask(&self, part: Range<usize>, frame: &mut [i32]) {
-        let onward = &self.masked[self.masked.partition_point(|(run, _)| run.end <= part.start)..];
-        for (run, value) in onward.iter().take_while(|(run, _)| run.start < part.end) {
-            frame[run.start.max(part.start)..run.end.min(part.end)].fill(*value);
+    /// Overwrites the masked pixels in one band of a frame.
+    fn mask(&self, band: Range<usize>, frame: &mut [i32]) {
+        let first = self.masked.partition_point(|run| run.pixels.end <= band.start);
+        for run in self.masked[first..].iter().take_while(|run| run.pixels.start < band.end) {
+            let start = run.pixels.start.max(band.start);
+            let end = run.pixels.end.min(band.end);
+            frame[start..end].fill(run.value);
         }
     }
 }
@@ -94,13 +118,16 @@ fn is_stored_as_u32(stack: &FrameStack) -> bool {
         })
 }
 
-fn runs(mask: &[u32]) -> Vec<(Range<usize>, i32)> {
-    let mut runs: Vec<(Range<usize>, i32)> = Vec::new();
-    for (at, flags) in mask.iter().enumerate().filter(|(_, flags)| *flags & 0x1f != 0) {
-        let value = if flags & 1 != 0 { ABSENT } else { DEFECTIVE };
+fn masked_runs(mask: impl IntoIterator<Item = u32>) -> Vec<MaskedRun> {
+    let mut runs: Vec<MaskedRun> = Vec::new();
+    for (pixel, flags) in mask.into_iter().enumerate() {
+        if flags & MASKING_BITS == 0 {
+            continue;
+        }
+        let value = if flags & GAP_BIT != 0 { ABSENT } else { DEFECTIVE };
         match runs.last_mut() {
-            Some((run, same)) if (run.end, *same) == (at, value) => run.end += 1,
-            _ => runs.push((at..at + 1, value)),
+            Some(run) if run.pixels.end == pixel && run.value == value => run.pixels.end += 1,
+            _ => runs.push(MaskedRun { pixels: pixel..pixel + 1, value }),
         }
     }
     runs
@@ -110,15 +137,17 @@ fn convert<T: Pod + TryInto<i32>>(values: &[u8], valid: &[u8], out: &mut [i32]) 
     #[inline(always)]
     fn portable<T: Pod + TryInto<i32>>(values: &[T], valid: &[u8], out: &mut [i32]) {
         for ((value, valid), out) in values.iter().zip(valid).zip(out) {
-            // Without a branch, so that it vectorises: `ABSENT` has every bit set.
+            // A branch would keep this from vectorising. A validity of 0 sets every bit, which is `ABSENT`.
             *out = (*value).try_into().unwrap_or(ABSENT) | (i32::from(*valid) - 1);
         }
     }
     let values = bytemuck::cast_slice::<u8, T>(values);
     // Stores that straddle cache lines are slower, so the first few pixels go separately.
-    let head = out.as_ptr().align_offset(64).min(out.len());
+    let head = out.as_ptr().align_offset(CACHE_LINE).min(out.len());
     portable(values, valid, &mut out[..head]);
-    let (values, valid, out) = (&values[head..], &valid[head..], &mut out[head..]);
+    let values = &values[head..];
+    let valid = &valid[head..];
+    let out = &mut out[head..];
     #[cfg(target_arch = "x86_64")]
     {
         #[target_feature(enable = "avx512bw")]
@@ -141,7 +170,8 @@ fn convert<T: Pod + TryInto<i32>>(values: &[u8], valid: &[u8], out: &mut [i32]) 
 }
 
 #[test]
-fn the_gap_bit_wins_and_bits_above_the_fifth_do_not_mask() {
-    let mask = [0, 1, 3, 2, 4, 8, 16, 32, 1 << 31, 34, 1];
-    assert_eq!(runs(&mask), [(1..3, -1), (3..7, -2), (9..10, -2), (10..11, -1)]);
+fn the_gap_bit_wins_and_only_the_lower_16_bits_mask() {
+    let mask = [0, 1, 3, 2, 16, 32, 1 << 15, 1 << 16, 1 << 31, 34, 1];
+    let expected = [(1..3, -1), (3..7, -2), (9..10, -2), (10..11, -1)];
+    assert_eq!(masked_runs(mask), expected.map(|(pixels, value)| MaskedRun { pixels, value }));
 }
