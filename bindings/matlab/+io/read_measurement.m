@@ -1,8 +1,8 @@
-function A = read_measurement(arg) %#ok<STOUT,INUSD>
+function A = read_measurement(arg)
 %READ_MEASUREMENT Read detector frames from HDF5 files.
 %   A = io.read_measurement(arg) takes a struct with these fields:
 %
-%   extension      'h5'
+%   extension      'h5'; any other goes to the next io.read_measurement on the path
 %   precision      'single' or 'double'
 %   nthreads       How many threads decode; 0 or less means 1
 %   data_path      A file, or a cell array of files
@@ -15,6 +15,10 @@ function A = read_measurement(arg) %#ok<STOUT,INUSD>
 %   A failure has the identifier ptycho:read:failed.
 
     % Once it is built, the MEX file beside this one takes precedence.
+    if ~strcmp(arg.extension, 'h5')
+        A = h5frames.shadowed_read_measurement(arg);
+        return
+    end
     error('ptycho:read:failed', 'io.read_measurement is not built yet: run build in %s', ...
           fileparts(fileparts(mfilename('fullpath'))));
 end

@@ -1,6 +1,7 @@
 // The MEX gateway of io.read_measurement; +io/read_measurement.m describes its argument.
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "h5frames.h"
@@ -26,13 +27,39 @@ static void close_scan(void) {
     scan = NULL;
 }
 
+// Names the field or the variable that sets one of the library's options, if there is one.
+static const char *spell(const char *option, const char *value) {
+    static char words[4096];
+    if (strcmp(option, "allow") == 0 && value) {
+        snprintf(words, sizeof words, "setenv('H5FRAMES_ALLOW', '%s')", value);
+        return words;
+    }
+    // The fields take no particular value of the library's, such as the centre "auto".
+    if (value) {
+        return NULL;
+    }
+    if (strcmp(option, "dataset") == 0) {
+        return "data_location";
+    }
+    if (strcmp(option, "size") == 0) {
+        return "asize";
+    }
+    if (strcmp(option, "center") == 0) {
+        return "ctr";
+    }
+    if (strcmp(option, "dtype") == 0) {
+        return "precision";
+    }
+    return NULL;
+}
+
 static void check(h5frames_status status) {
     if (status != H5FRAMES_OK) {
-        FAIL("%s", h5frames_last_error());
+        FAIL("%s", h5frames_last_error_worded(spell));
     }
 }
 
-static const mxArray *call(const char *function, const mxArray *argument) {
+static mxArray *call(const char *function, const mxArray *argument) {
     mxArray *result;
     mexCallMATLAB(1, &result, 1, (mxArray **)&argument, function);
     return result;
@@ -152,10 +179,11 @@ void mexFunction(int nlhs, mxArray *plhs[], int nrhs, const mxArray *prhs[]) {
         FAIL("the call is A = io.read_measurement(arg), where arg is one struct");
     }
     const mxArray *arg = prhs[0];
-    const char *extension = string(arg, "extension"), *precision = string(arg, "precision");
-    if (strcmp(extension, "h5") != 0) {
-        FAIL("extension must be 'h5', not '%s': only HDF5 files are read", extension);
+    if (strcmp(string(arg, "extension"), "h5") != 0) {
+        plhs[0] = call("h5frames.shadowed_read_measurement", arg);
+        return;
     }
+    const char *precision = string(arg, "precision");
     int is_single = strcmp(precision, "single") == 0;
     if (!is_single && strcmp(precision, "double") != 0) {
         FAIL("precision must be 'single' or 'double', not '%s'", precision);

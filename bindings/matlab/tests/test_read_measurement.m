@@ -11,6 +11,8 @@ function test_read_measurement()
     layouts(frames);
     windows(frames);
     failures();
+    remedies();
+    other_extensions(frames);
     clearing(frames);
     no_second_copy();
     disp('io.read_measurement passes');
@@ -63,7 +65,7 @@ end
 
 function failures()
     stack = @(varargin) @() read('layouts/stack.h5', '/entry/data/data', varargin{:});
-    fails(stack('extension', 'cbf'), 'cbf');
+    fails(stack('extension', 'cbf'), 'no other io.read_measurement to read ''cbf''');
     fails(stack('precision', 'half'), 'half');
     fails(stack('precision', 4), 'precision');
     fails(stack('nthreads', 'many'), 'nthreads');
@@ -83,6 +85,50 @@ function failures()
     fails(@() read('missing/lost_middle_master.h5', '/entry/data'), 'lost_middle_data_000002.h5');
     fails(@() io.read_measurement(), 'struct');
     fails(@() io.read_measurement(struct('extension', 'h5')), 'precision');
+end
+
+function remedies()
+    fails(@() read('facilities/ambiguous.nxs', '/'), 'data_location chooses one');
+    % No field skips or fills a missing frame, so neither is suggested.
+    failure = fails(@() read('missing/lost_middle_master.h5', '/entry/data'), 'lost_middle_data_000002.h5');
+    assert(isempty(strfind(failure.message, 'skip')));
+end
+
+% PtychoShelves' reader is a MEX file beside its help text, and others may be plain functions.
+function other_extensions(frames)
+    for kind = {'m', 'mex'}
+        folder = tempname();
+        mkdir(fullfile(folder, '+io'));
+        name = fullfile(folder, '+io', 'read_measurement');
+        body = 'function A = %s(arg)\n assert(isfile(arg.data_path), "not there"); A = {arg, "%s"};\nend\n';
+        write([name '.m'], sprintf(body, 'read_measurement', 'm'));
+        if strcmp(kind{1}, 'mex')
+            write(fullfile(folder, 'stand_in.m'), sprintf(body, 'stand_in', 'mex'));
+            write([name '.c'], sprintf(['#include "mex.h"\n' ...
+                'void mexFunction(int nlhs, mxArray *plhs[], int nrhs, const mxArray *prhs[]) {' ...
+                ' mexCallMATLAB(1, plhs, nrhs, (mxArray **)prhs, "stand_in"); }\n']));
+            mkoctfile('--mex', '-o', [name '.mex'], [name '.c']);
+        end
+        addpath(folder, '-end');
+        before = {pwd(), path()};
+        for extension = {'cbf', 'tiff'}
+            arg = struct('extension', extension, 'data_path', 'cases.json', 'its_own_field', 7);
+            assert(io.read_measurement(arg), {arg, kind{1}});
+            assert(read('layouts/stack.h5', '/entry/data/data'), frames);
+        end
+        arg.data_path = 'absent.cbf';
+        fail('io.read_measurement(arg)', 'not there');
+        assert({pwd(), path()}, before);
+        rmpath(folder);
+        confirm_recursive_rmdir(false, 'local');
+        rmdir(folder, 's');
+    end
+end
+
+function write(name, text)
+    file = fopen(name, 'w');
+    fputs(file, text);
+    fclose(file);
 end
 
 % The code must stay mapped for threads that are still exiting, and a result must outlive the function.
@@ -121,7 +167,7 @@ function A = read(data_path, data_location, varargin)
     A = io.read_measurement(arg);
 end
 
-function fails(call, words)
+function failure = fails(call, words)
     try
         call();
     catch failure
