@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// A file that replaces its path when it is committed, and otherwise leaves nothing behind.
 ///
@@ -29,11 +29,15 @@ pub struct AtomicFile {
     draft: Draft,
 }
 
+/// Where the bytes are until the file is committed.
 #[derive(Debug)]
 enum Draft {
+    /// They go straight to a device or a pipe.
     None,
+    /// They are in a file without a name.
     #[cfg(target_os = "linux")]
     Unnamed,
+    /// They are in a hidden file, which is removed when this is dropped.
     Named(tempfile::TempPath),
 }
 
@@ -49,27 +53,30 @@ fn beside<T>(path: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io::Resul
 impl AtomicFile {
     /// Starts the file that is to be at `path`, or where a symbolic link there leads.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        let create = |given: &Path| -> io::Result<Self> {
-            let old = fs::metadata(given).ok();
-            if old.as_ref().is_some_and(|old| !old.is_file()) {
-                return Ok(Self {
-                    file: fs::File::options().write(true).open(given)?,
-                    path: given.to_owned(),
-                    draft: Draft::None,
-                });
+        let path = path.as_ref();
+        // An absent folder is a failure to write, and must not pass for an absent input.
+        Self::start(path).map_err(|error| Error::from(error).with_kind(ErrorKind::Io).in_file(path))
+    }
+
+    fn start(given: &Path) -> io::Result<Self> {
+        let previous = fs::metadata(given).ok();
+        if previous.as_ref().is_some_and(|previous| !previous.is_file()) {
+            let file = fs::File::options().write(true).open(given)?;
+            return Ok(Self { file, path: given.to_owned(), draft: Draft::None });
+        }
+        let path = fs::canonicalize(given).unwrap_or(given.to_owned());
+        let (file, draft) = match unnamed(folder_of(&path)) {
+            Some(unnamed) => unnamed,
+            None => {
+                let (file, name) = beside(&path, |name| fs::File::create_new(name))?;
+                (file, Draft::Named(name))
             }
-            let path = fs::canonicalize(given).unwrap_or(given.to_owned());
-            let named = || {
-                beside(&path, |draft| fs::File::options().read(true).write(true).create_new(true).open(draft))
-            };
-            let (file, draft) = unnamed(folder_of(&path))
-                .map_or_else(|| named().map(|(file, draft)| (file, Draft::Named(draft))), Ok)?;
-            // A private result stays private.
-            old.map(|old| file.set_permissions(old.permissions())).transpose()?;
-            Ok(Self { file, path, draft })
         };
-        create(path.as_ref())
-            .map_err(|error| Error::from(error).with_kind(crate::ErrorKind::Io).in_file(path))
+        // A private result stays private.
+        if let Some(previous) = previous {
+            file.set_permissions(previous.permissions())?;
+        }
+        Ok(Self { file, path, draft })
     }
 
     /// The temporary name that it has meanwhile, if any, for a signal handler to remove.
@@ -81,11 +88,12 @@ impl AtomicFile {
     pub fn commit(mut self) -> Result<()> {
         let draft = match std::mem::replace(&mut self.draft, Draft::None) {
             Draft::None => return Ok(()),
-            Draft::Named(draft) => Ok(draft),
+            Draft::Named(draft) => draft,
             #[cfg(target_os = "linux")]
-            Draft::Unnamed => self.name(),
+            Draft::Unnamed => self.name().map_err(|error| self.blame(error))?,
         };
-        Ok(draft.and_then(|draft| Ok(draft.persist(&self.path)?)).map_err(|error| self.blame(error))?)
+        draft.persist(&self.path).map_err(|failure| self.blame(failure.error))?;
+        Ok(())
     }
 
     /// Gives an unnamed file a temporary name. Older kernels need `/proc` for that, or else a copy.
@@ -97,12 +105,14 @@ impl AtomicFile {
             linkat(&self.file, "", CWD, draft, AtFlags::EMPTY_PATH)
                 .or_else(|_| linkat(CWD, &in_proc, CWD, draft, AtFlags::SYMLINK_FOLLOW))
         };
-        beside(&self.path, |draft| Ok(link(draft)?)).map(|((), draft)| draft).or_else(|_| {
-            let (mut copy, draft) = beside(&self.path, |draft| fs::File::create_new(draft))?;
-            copy.set_permissions(self.file.metadata()?.permissions())?;
-            self.file.rewind()?;
-            io::copy(&mut self.file, &mut copy).map(|_| draft)
-        })
+        if let Ok(((), draft)) = beside(&self.path, |draft| Ok(link(draft)?)) {
+            return Ok(draft);
+        }
+        let (mut copy, draft) = beside(&self.path, |draft| fs::File::create_new(draft))?;
+        copy.set_permissions(self.file.metadata()?.permissions())?;
+        self.file.rewind()?;
+        io::copy(&mut self.file, &mut copy)?;
+        Ok(draft)
     }
 
     /// Wraps an error so that it names the file when it is unwrapped.
@@ -111,14 +121,14 @@ impl AtomicFile {
     }
 }
 
+/// Starts a file without a name, if the folder's file system can do that.
 #[cfg(target_os = "linux")]
 fn unnamed(folder: &Path) -> Option<(fs::File, Draft)> {
     use rustix::fs::{Mode, OFlags};
-    let file = rustix::fs::open(
-        folder,
-        OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC,
-        Mode::from_raw_mode(0o666),
-    );
+    let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+    // As for any new file, the user's umask takes away from these permissions.
+    let read_and_write_for_all = Mode::from_raw_mode(0o666);
+    let file = rustix::fs::open(folder, flags, read_and_write_for_all);
     Some((file.ok()?.into(), Draft::Unnamed))
 }
 

@@ -7,11 +7,13 @@ use crate::error::{Result, ensure};
 use crate::limits::{product, zeroed};
 use crate::pages;
 
-const LINE: usize = 64;
+const CACHE_LINE: usize = 64;
+const WORD: usize = size_of::<u64>();
 
 /// Reusable bytes that start on a cache line, and so suit any number type.
 #[derive(Default)]
 pub(crate) struct Buffer {
+    /// These have a cache line to spare, so that the bytes can start on one wherever the words do.
     words: Vec<u64>,
     len: usize,
 }
@@ -32,9 +34,10 @@ impl Buffer {
     /// Sets the length in bytes. Shortening keeps the contents; after lengthening they are arbitrary.
     #[inline]
     pub fn resize(&mut self, len: usize) -> Result<&mut [u8]> {
-        if len.saturating_add(LINE) > self.words.len() * 8 {
+        if !self.has_room_for(len) {
+            // The old memory goes first, so that both are never held at once.
             *self = Self::default();
-            self.words = large(len.div_ceil(8) + LINE / 8)?;
+            self.words = large(len.div_ceil(WORD) + CACHE_LINE / WORD)?;
         }
         self.len = len;
         Ok(self.get_mut())
@@ -47,20 +50,28 @@ impl Buffer {
 
     /// Appends bytes, and keeps those before them.
     pub fn extend(&mut self, bytes: &[u8]) -> Result<()> {
-        let (old, new) = (self.len, self.len + bytes.len());
-        if new + LINE > self.words.len() * 8 {
-            let mut larger = Self::zeroed(2 * new)?;
-            larger.get_mut::<u8>()[..old].copy_from_slice(self.get());
+        let old_len = self.len;
+        let new_len = old_len + bytes.len();
+        if !self.has_room_for(new_len) {
+            let mut larger = Self::zeroed(2 * new_len)?;
+            larger.get_mut::<u8>()[..old_len].copy_from_slice(self.get());
             *self = larger;
         }
-        self.len = new;
-        self.get_mut()[old..].copy_from_slice(bytes);
+        self.len = new_len;
+        self.get_mut()[old_len..].copy_from_slice(bytes);
         Ok(())
     }
 
     #[inline]
+    fn has_room_for(&self, len: usize) -> bool {
+        len.saturating_add(CACHE_LINE) <= self.words.len() * WORD
+    }
+
+    /// The index of the first word that starts a cache line.
+    #[inline]
     fn start(&self) -> usize {
-        (self.words.as_ptr().addr().wrapping_neg() % LINE / 8).min(self.words.len())
+        let bytes_to_next_line = self.words.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        (bytes_to_next_line / WORD).min(self.words.len())
     }
 
     #[inline]

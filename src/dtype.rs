@@ -100,6 +100,7 @@ macro_rules! with_real {
 pub(crate) use with_real;
 
 impl Dtype {
+    /// The type with this NumPy kind and this many bytes, if there is one.
     pub(crate) fn of(kind: char, size: usize) -> Option<Self> {
         Self::ALL.iter().copied().find(|dtype| dtype.kind() == kind && dtype.size() == size)
     }
@@ -114,9 +115,11 @@ impl Dtype {
 
     /// Whether every value of `other` is exactly a value of this type.
     pub(crate) const fn holds(self, other: Self) -> bool {
-        let (size, other_size) = (self.size(), other.size());
+        let size = self.size();
+        let other_size = other.size();
         match (self.kind(), other.kind()) {
             ('u', 'u') | ('i', 'i') | ('f', 'f') | ('c', 'c') => size >= other_size,
+            // A sign or an exponent takes up bits, and a complex number has two parts.
             ('i', 'u') | ('f', 'u' | 'i') | ('c', 'f') => size > other_size,
             ('c', 'u' | 'i') => size / 2 > other_size,
             _ => false,
@@ -175,11 +178,11 @@ pub(crate) trait Real: Element + PartialOrd + Default {
 
     fn to_i128(self) -> i128;
     fn to_f64(self) -> f64;
-    /// Wraps.
+    /// An integer that is out of range wraps around.
     fn from_i128(value: i128) -> Self;
-    /// Saturates and rounds towards zero for integers.
+    /// An integer type rounds towards zero, and stops at the ends of its range.
     fn from_f64(value: f64) -> Self;
-    /// Wraps for integers.
+    /// Adds two values. Integers wrap around.
     fn plus(self, other: Self) -> Self;
 
     /// Converts as `as` does.
@@ -195,6 +198,7 @@ pub(crate) trait Real: Element + PartialOrd + Default {
     /// Whether [`cast`](Self::cast) keeps the value, rounding aside.
     #[inline(always)]
     fn fits<T: Real>(self) -> bool {
+        // The comparisons are joined by `&` and `|`, since a branch would keep loops from vectorising.
         if const { Self::DTYPE.is_integer() && T::DTYPE.is_integer() } {
             let low = Self::from_i128(T::LOWEST.to_i128().max(Self::LOWEST.to_i128()));
             let high = Self::from_i128(T::HIGHEST.to_i128().min(Self::HIGHEST.to_i128()));
@@ -203,8 +207,10 @@ pub(crate) trait Real: Element + PartialOrd + Default {
             (self.to_f64().trunc() >= T::LOWEST.to_f64()) & (self.to_f64() < T::HIGHEST.to_f64() + 1.0)
         } else if const { T::DTYPE.size() >= 4 && (Self::DTYPE.is_integer() || T::DTYPE.holds(Self::DTYPE)) }
         {
+            // From 32 bits on, a float's range includes that of every integer type.
             true
         } else {
+            // Only a finite value that would become infinite does not fit.
             self.cast::<T>().to_f64().is_finite() | !self.to_f64().is_finite()
         }
     }
@@ -220,6 +226,9 @@ pub(crate) trait Real: Element + PartialOrd + Default {
     }
 }
 
+/// Implements [`Real`] for types that share a marker, a method for adding and a type of sums.
+///
+/// Each type is followed by that of its partial sums.
 macro_rules! real {
     ($marker:expr, $plus:ident, $wide:ty, $($rust:ident => $partial:ty),+) => {$(
         impl Real for $rust {

@@ -34,24 +34,34 @@ impl Span {
         Self { start: index, step: 1, count: 1 }
     }
 
+    /// The index at a position, where the first index has position 0.
     pub(crate) fn at(self, position: u64) -> u64 {
         self.start + position * self.step
     }
 
+    /// The last index of a span that is not empty.
     pub(crate) fn last(self) -> u64 {
         self.at(self.count - 1)
     }
 
     /// Whether every index is below `len`, with no overflow on the way.
     pub(crate) fn lies_in(self, len: u64) -> bool {
-        let last = |n: u64| n.checked_mul(self.step)?.checked_add(self.start);
-        self.step > 0 && self.count.checked_sub(1).is_none_or(|n| last(n).is_some_and(|last| last < len))
+        if self.step == 0 {
+            return false;
+        }
+        if self.count == 0 {
+            return true;
+        }
+        let last = (self.count - 1).checked_mul(self.step).and_then(|offset| offset.checked_add(self.start));
+        last.is_some_and(|last| last < len)
     }
 
     /// How many of the indices are below `bound`.
     pub(crate) fn below(self, bound: u64) -> u64 {
         let distance = bound.saturating_sub(self.start);
-        if self.step == 1 { distance } else { distance.div_ceil(self.step) }.min(self.count)
+        // The usual step of 1 is spared a slow division.
+        let steps = if self.step == 1 { distance } else { distance.div_ceil(self.step) };
+        steps.min(self.count)
     }
 
     /// The indices at these positions.
@@ -75,7 +85,8 @@ pub(crate) fn unravel(mut position: u64, shape: &[u64]) -> Axes<u64> {
     let mut coordinates = Axes::from_elem(0, shape.len());
     for axis in (1..shape.len()).rev() {
         let len = shape[axis].max(1);
-        (position, coordinates[axis]) = (position / len, position % len);
+        coordinates[axis] = position % len;
+        position /= len;
     }
     if let Some(first) = coordinates.first_mut() {
         *first = position;
@@ -83,7 +94,7 @@ pub(crate) fn unravel(mut position: u64, shape: &[u64]) -> Axes<u64> {
     coordinates
 }
 
-/// Moves `index` to the next coordinates in row-major order; false after the last.
+/// Moves `index` to the next coordinates in row-major order, and returns false if there are none.
 pub(crate) fn advance(index: &mut [u64], len: impl Fn(usize) -> u64) -> bool {
     for axis in (0..index.len()).rev() {
         index[axis] += 1;
@@ -95,10 +106,14 @@ pub(crate) fn advance(index: &mut [u64], len: impl Fn(usize) -> u64) -> bool {
     false
 }
 
-/// Cuts a range at the multiples of `size`.
+/// Cuts a range at the multiples of `size`: 3..10 and 4 give 3..4, 4..8 and 8..10.
 pub(crate) fn cut(range: Range<u64>, size: u64) -> impl Iterator<Item = Range<u64>> + Clone {
-    let next = move |start: u64| {
-        (start < range.end).then(|| start..(start / size + 1).saturating_mul(size).min(range.end))
+    let piece_from = move |start: u64| {
+        if start >= range.end {
+            return None;
+        }
+        let next_multiple = (start / size + 1).saturating_mul(size);
+        Some(start..next_multiple.min(range.end))
     };
-    std::iter::successors(next(range.start), move |part| next(part.end))
+    std::iter::successors(piece_from(range.start), move |piece| piece_from(piece.end))
 }

@@ -6,8 +6,7 @@ use std::{fs, io};
 
 use memmap2::Mmap;
 
-/// The size of a huge page.
-const HUGE: usize = 2 << 20;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 pub fn map(file: &fs::File) -> io::Result<Mmap> {
     // SAFETY: Sound while no one else changes the file, which no library can enforce. Each read first
@@ -18,7 +17,8 @@ pub fn map(file: &fs::File) -> io::Result<Mmap> {
 
 /// Takes pages out of the process's resident memory. They stay in the page cache.
 pub fn release(map: &Mmap, bytes: Range<usize>) {
-    let (start, end) = (bytes.start.min(map.len()), bytes.end.min(map.len()));
+    let start = bytes.start.min(map.len());
+    let end = bytes.end.min(map.len());
     #[cfg(unix)]
     // SAFETY: The range lies in a shared, read-only file mapping, so a later access sees the same bytes.
     let _ = unsafe {
@@ -30,8 +30,10 @@ pub fn release(map: &Mmap, bytes: Range<usize>) {
 
 /// Asks for huge pages behind a large output: first touches of small ones cost more than decoding does.
 pub fn prefer_huge(bytes: &mut [u8]) {
-    let skipped = bytes.as_ptr().addr().wrapping_neg() % HUGE;
-    let len = bytes.len().saturating_sub(skipped) / HUGE * HUGE;
+    // Only whole huge pages inside the output are advised, since the memory around it is not ours.
+    let address = bytes.as_ptr().addr();
+    let skipped = address.next_multiple_of(HUGE_PAGE_BYTES) - address;
+    let len = bytes.len().saturating_sub(skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
     #[cfg(target_os = "linux")]
     if len > 0 {
         let whole = &mut bytes[skipped..][..len];

@@ -16,7 +16,7 @@ fn shell(line: &str, folder: &Path) -> Output {
     let message = String::from_utf8_lossy(&output.stderr);
     if message.contains("needs Landlock") {
         // The test harness would hide what `eprintln!` prints.
-        writeln!(std::io::stderr(), "SKIPPED `{line}`: {message}").unwrap();
+        let _ = writeln!(std::io::stderr(), "SKIPPED `{line}`: {message}");
     } else {
         assert!(output.status.success(), "{line}\n{message}");
     }

@@ -1,71 +1,115 @@
 //! A picture of a scan.
 
 use std::io::{self, Write};
+use std::ops::Range;
 
 use crate::dtype::Dtype;
 use crate::error::Result;
 use crate::frames::{Reduction, Selection};
 
-/// The palette: the shades of the colour map, then grey for invalid pixels and red for the outline.
+// The palette has the shades of the colour map, and then one entry each for invalid pixels and the outline.
 const SHADES: u8 = 254;
 const INVALID: u8 = 254;
 const OUTLINE: u8 = 255;
+const GREY: [u8; 3] = [128, 128, 128];
+const RED: [u8; 3] = [255, 48, 48];
+
+/// The scale spans at most this factor, so that one tiny value cannot wash the picture out.
+const MOST_CONTRAST: f32 = 1e9;
+
+/// A shade is looked up by a float without this many of its lowest bits, which is fine enough.
+const DROPPED_BITS: u32 = 16;
+
+/// The outline gets a pixel thicker for each this many pixels of the picture's longer side.
+const PIXELS_PER_THICKNESS: usize = 700;
 
 /// Writes a PNG of the summed frames, in viridis on a log scale.
 ///
 /// It shows the whole frame, binned, transposed and flipped as the selection is, with the window outlined in
 /// red. Pixels that are valid in no frame are grey.
 pub fn write_preview(selection: &Selection, out: &mut dyn Write) -> Result<()> {
-    let (whole, [rows, columns]) = selection.overview()?;
-    let (image, valid) = whole.dtype(Dtype::F32).reduce_with_validity(Reduction::Sum)?;
-    let ((height, width), sums) = (valid.dim(), image.as_slice::<f32>().unwrap_or_default());
-    let pixels = || {
-        sums.iter()
-            .zip(valid.as_slice().unwrap_or_default())
-            .map(|(&sum, &is_valid)| (is_valid && sum.is_finite()).then_some(sum))
-    };
+    let (whole_frames, window) = selection.overview()?;
+    let (image, valid) = whole_frames.dtype(Dtype::F32).reduce_with_validity(Reduction::Sum)?;
+    let (height, width) = valid.dim();
+    let sums = image.as_slice::<f32>().unwrap_or_default();
+    let pixels = sums
+        .iter()
+        .zip(valid.as_slice().unwrap_or_default())
+        .map(|(&sum, &is_valid)| (is_valid && sum.is_finite()).then_some(sum));
 
-    // The scale starts at 0 or the lowest sum, and its first step is the smallest above that: one count.
-    let (low, high) =
-        pixels().flatten().fold((0.0f32, 0.0f32), |(low, high), sum| (low.min(sum), high.max(sum)));
-    let unit = pixels()
-        .flatten()
-        .map(|sum| sum - low)
-        .filter(|&above| above > 0.0)
-        .fold(high - low, f32::min)
-        .max((high - low) / 1e9);
-    let shade = |above: f32| {
-        (f32::from(SHADES - 1) * (above / unit).ln_1p() / ((high - low) / unit).ln_1p())
-            .round()
-            .min((SHADES - 1).into()) as u8
-    };
-    // The upper half of a float's bits is fine enough to look its shade up by.
-    let shades: Vec<u8> =
-        (0..1 << 15).map(|bits| if bits == 0 { 0 } else { shade(f32::from_bits(bits << 16)) }).collect();
-    let mut picture: Vec<u8> = pixels()
-        .map(|sum| sum.map_or(INVALID, |sum| shades[((sum - low).abs().to_bits() >> 16) as usize]))
-        .collect();
+    let scale = LogScale::fitting(pixels.clone().flatten());
+    let mut picture: Vec<u8> = pixels.map(|sum| sum.map_or(INVALID, |sum| scale.shade(sum))).collect();
+    if window != [0..height as u64, 0..width as u64] {
+        draw_outline(&mut picture, [height, width], window);
+    }
+    match write_png(&picture, [height, width], out) {
+        Ok(()) => Ok(()),
+        Err(png::EncodingError::IoError(error)) => Err(error.into()),
+        Err(error) => Err(io::Error::other(error).into()),
+    }
+}
 
-    if (&rows, &columns) != (&(0..height as u64), &(0..width as u64)) {
-        let thickness = 1 + height.max(width) as u64 / 700;
-        for row in rows.clone() {
-            let is_edge = |at: u64, range: &std::ops::Range<u64>| {
-                at < range.start + thickness || at + thickness >= range.end
-            };
-            let edges = columns.clone().filter(|&column| is_edge(row, &rows) || is_edge(column, &columns));
-            edges.for_each(|column| picture[row as usize * width + column as usize] = OUTLINE);
+/// Turns sums into shades through a table, which saves a logarithm for each pixel.
+struct LogScale {
+    lowest: f32,
+    /// The upper bits of a sum's distance from `lowest` are its index here.
+    shades: Vec<u8>,
+}
+
+impl LogScale {
+    /// The scale starts at 0 or the lowest sum. Its unit is the smallest step above that, usually one count.
+    fn fitting(sums: impl Iterator<Item = f32> + Clone) -> Self {
+        let lowest = sums.clone().fold(0.0, f32::min);
+        let span = sums.clone().fold(0.0, f32::max) - lowest;
+        let smallest_step = sums.map(|sum| sum - lowest).filter(|&step| step > 0.0).fold(span, f32::min);
+        let unit = smallest_step.max(span / MOST_CONTRAST);
+
+        let brightest = f32::from(SHADES - 1);
+        let log_span = (span / unit).ln_1p();
+        let mut shades = vec![0];
+        for index in 1..=i32::MAX as u32 >> DROPPED_BITS {
+            let distance = f32::from_bits(index << DROPPED_BITS);
+            let shade = brightest * (distance / unit).ln_1p() / log_span;
+            shades.push(shade.round().min(brightest) as u8);
+        }
+        Self { lowest, shades }
+    }
+
+    fn shade(&self, sum: f32) -> u8 {
+        let distance = (sum - self.lowest).abs();
+        self.shades[(distance.to_bits() >> DROPPED_BITS) as usize]
+    }
+}
+
+fn draw_outline(picture: &mut [u8], [height, width]: [usize; 2], [rows, columns]: [Range<u64>; 2]) {
+    let thickness = 1 + (height.max(width) / PIXELS_PER_THICKNESS) as u64;
+    let is_edge = |at: u64, side: &Range<u64>| at < side.start + thickness || at + thickness >= side.end;
+    for row in rows.clone() {
+        for column in columns.clone() {
+            if is_edge(row, &rows) || is_edge(column, &columns) {
+                picture[row as usize * width + column as usize] = OUTLINE;
+            }
         }
     }
-    let colours =
-        (0..SHADES).map(|shade| colorous::VIRIDIS.eval_rational(shade.into(), SHADES.into()).into_array());
+}
+
+fn write_png(
+    picture: &[u8],
+    [height, width]: [usize; 2],
+    out: &mut dyn Write,
+) -> Result<(), png::EncodingError> {
+    let mut palette = Vec::new();
+    for shade in 0..SHADES {
+        palette.extend(colorous::VIRIDIS.eval_rational(shade.into(), SHADES.into()).into_array());
+    }
+    palette.extend(GREY);
+    palette.extend(RED);
+
     let mut encoder = png::Encoder::new(out, width as u32, height as u32);
     encoder.set_color(png::ColorType::Indexed);
-    encoder.set_palette(colours.chain([[128, 128, 128], [255, 48, 48]]).flatten().collect::<Vec<u8>>());
+    encoder.set_palette(palette);
     encoder.set_compression(png::Compression::Fast);
-    let written = encoder
-        .write_header()
-        .and_then(|mut writer| writer.write_image_data(&picture).and_then(|()| writer.finish()));
-    Ok(written.map_err(|error| {
-        if let png::EncodingError::IoError(error) = error { error } else { io::Error::other(error) }
-    })?)
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(picture)?;
+    writer.finish()
 }

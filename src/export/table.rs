@@ -18,44 +18,56 @@ use crate::hdf5::file::Dataset;
 pub fn write_stats(stats: &Stats, extras: &[(String, Values)], out: &mut dyn Write) -> Result<()> {
     let mut header =
         ["frame", "total", "max", "nonzero", "invalid", "com_row", "com_col"].map(String::from).to_vec();
-    let mut columns = Vec::new();
+    let mut extra_texts = Vec::new();
     for (name, values) in extras {
         ensure!(
             values.shape().len() == 2 && values.shape()[0] == stats.frame.len(),
             Request,
             "{name} does not have one row for each frame"
         );
-        let guard = if name.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-        let (name, width) = (format!("{guard}{}", Escaped(name)), values.shape()[1]);
-        header.extend((0..width).map(|i| if width == 1 { name.clone() } else { format!("{name}[{i}]") }));
-        columns.push((width, values.texts()));
-    }
-    let mut csv = csv::Writer::from_writer(out);
-    let failure = |error: csv::Error| {
-        if let csv::ErrorKind::Io(error) = error.into_kind() {
-            error
+        let name = heading(name);
+        let width = values.shape()[1];
+        if width == 1 {
+            header.push(name);
         } else {
-            io::Error::other("the table is ragged")
+            header.extend((0..width).map(|index| format!("{name}[{index}]")));
         }
-    };
-    csv.write_record(header).map_err(failure)?;
-    for (i, (total, max)) in stats.total.texts().zip(stats.max.texts()).enumerate() {
-        let [row, column] = stats.center_of_mass[i].map(|at| format!("{at:?}"));
-        let own = [
-            stats.frame[i].to_string(),
+        extra_texts.push((width, values.texts()));
+    }
+
+    let mut csv = csv::Writer::from_writer(out);
+    csv.write_record(header).map_err(csv_failure)?;
+    for (index, (total, max)) in stats.total.texts().zip(stats.max.texts()).enumerate() {
+        let [row, column] = stats.center_of_mass[index];
+        let mut record = vec![
+            stats.frame[index].to_string(),
             total,
             max,
-            stats.nonzero[i].to_string(),
-            stats.invalid[i].to_string(),
-            row,
-            column,
+            stats.nonzero[index].to_string(),
+            stats.invalid[index].to_string(),
+            format!("{row:?}"),
+            format!("{column:?}"),
         ];
-        csv.write_record(
-            own.into_iter().chain(columns.iter_mut().flat_map(|(width, texts)| texts.take(*width))),
-        )
-        .map_err(failure)?;
+        for (width, texts) in &mut extra_texts {
+            record.extend(texts.take(*width));
+        }
+        csv.write_record(record).map_err(csv_failure)?;
     }
     Ok(csv.flush()?)
+}
+
+/// A column's name as text that neither a terminal nor a spreadsheet acts on.
+fn heading(name: &str) -> String {
+    let looks_like_a_formula = name.trim_start().starts_with(['=', '+', '-', '@']);
+    let prefix = if looks_like_a_formula { "'" } else { "" };
+    format!("{prefix}{}", Escaped(name))
+}
+
+fn csv_failure(error: csv::Error) -> io::Error {
+    match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        _ => io::Error::other("the table is ragged"),
+    }
 }
 
 /// Streams part of a dataset as text: `per_line` numbers or one string on each line.
@@ -68,20 +80,23 @@ pub fn write_text(
 ) -> Result<()> {
     let mut out = BufWriter::new(out);
     if dataset.datatype().is_string() && dtype.is_none() {
-        dataset.read_strings(spans)?.iter().try_for_each(|string| writeln!(out, "{}", Escaped(string)))?;
-    } else {
-        let (dtype, mut count) = (dtype.map_or_else(|| dataset.dtype(), Ok)?, 0u64);
-        dataset.stream(spans, dtype, |bytes| {
-            bytes.chunks_exact(dtype.size()).try_for_each(|value| {
-                count += 1;
-                Ok(write!(
-                    out,
-                    "{}{}",
-                    dtype.text(value),
-                    if count.is_multiple_of(per_line) { '\n' } else { ' ' }
-                )?)
-            })
-        })?;
+        for string in dataset.read_strings(spans)? {
+            writeln!(out, "{}", Escaped(&string))?;
+        }
+        return Ok(out.flush()?);
     }
+    let dtype = match dtype {
+        Some(requested) => requested,
+        None => dataset.dtype()?,
+    };
+    let mut written = 0u64;
+    dataset.stream(spans, dtype, |bytes| {
+        for value in bytes.chunks_exact(dtype.size()) {
+            written += 1;
+            let separator = if written.is_multiple_of(per_line) { '\n' } else { ' ' };
+            write!(out, "{}{separator}", dtype.text(value))?;
+        }
+        Ok(())
+    })?;
     Ok(out.flush()?)
 }

@@ -78,8 +78,8 @@ fn has_sandbox() -> bool {
         assert_refused(&output, "Landlock");
         // The test harness would hide what `eprintln!` prints.
         let thread = std::thread::current();
-        writeln!(std::io::stderr(), "SKIPPED {}: it needs Landlock", thread.name().unwrap_or("a test"))
-            .unwrap();
+        let name = thread.name().unwrap_or("a test");
+        let _ = writeln!(std::io::stderr(), "SKIPPED {name}: it needs Landlock");
     }
     output.status.success()
 }

@@ -8,7 +8,12 @@ use std::path::{Path, PathBuf};
 use h5frames::export::Sink;
 use h5frames::{AtomicFile, Error, ErrorKind, Result, Source};
 
+/// The name of an output that stands for standard output.
+const STDOUT: &str = "-";
+const HDF5_SIGNATURE: [u8; 4] = *b"\x89HDF";
+
 pub enum Output {
+    /// The path is the file's real one, without symbolic links.
     File(AtomicFile, PathBuf),
     Stdout(File),
 }
@@ -23,15 +28,34 @@ pub fn stdout() -> io::Result<File> {
 
 /// The path without symbolic links, as far as it exists.
 fn real(path: &Path) -> PathBuf {
-    let in_real_folder =
-        || Some(fs::canonicalize(Path::new(".").join(path.parent()?)).ok()?.join(path.file_name()?));
-    fs::canonicalize(path).ok().or_else(in_real_folder).unwrap_or(path.to_owned())
+    if let Ok(existing) = fs::canonicalize(path) {
+        return existing;
+    }
+    // The parent of a bare name is empty, which the dot turns into the working folder.
+    if let Some(parent) = path.parent()
+        && let Some(name) = path.file_name()
+        && let Ok(folder) = fs::canonicalize(Path::new(".").join(parent))
+    {
+        return folder.join(name);
+    }
+    path.to_owned()
 }
 
-/// Beside the output, where there is room for it, unless that is a stream.
+/// The folder for temporary files. It is the output's, which has room for a result, unless that is a stream.
 pub fn spill_folder(output: &Path) -> PathBuf {
-    let is_stream = output == "-" || output.metadata().is_ok_and(|metadata| !metadata.is_file());
-    real(output).parent().filter(|_| !is_stream).map_or_else(std::env::temp_dir, Path::to_owned)
+    let is_stream = output == STDOUT || output.metadata().is_ok_and(|metadata| !metadata.is_file());
+    match real(output).parent() {
+        Some(folder) if !is_stream => folder.to_owned(),
+        _ => std::env::temp_dir(),
+    }
+}
+
+fn is_hdf5(path: &Path) -> bool {
+    let mut start = [0; HDF5_SIGNATURE.len()];
+    // Opening a pipe could block, so only a regular file is looked into.
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == HDF5_SIGNATURE
 }
 
 fn refusal(path: &Path, cause: &str) -> Error {
@@ -46,26 +70,30 @@ impl Output {
     ) -> Result<Vec<Self>> {
         let mut taken: Vec<PathBuf> =
             inputs.into_iter().map(|input| real(&Source::parse(input).file)).collect();
-        let create = |path: &Path| {
-            let (real, mut signature) = (real(path), [0; 4]);
-            let is_hdf5 = real.is_file()
-                && File::open(&real).and_then(|mut file| file.read_exact(&mut signature)).is_ok()
-                && &signature == b"\x89HDF";
-            if is_hdf5 || taken.contains(&real) {
+        let mut outputs = Vec::new();
+        for path in paths {
+            let real_path = real(path);
+            if is_hdf5(&real_path) || taken.contains(&real_path) {
                 return Err(refusal(path, "the output would replace an input or another output"));
             }
-            taken.push(real.clone());
-            if path != "-" {
-                let file = AtomicFile::create(path)?;
-                file.draft_path().inspect(|draft| crate::signals::remove_on_signal(draft));
-                return Ok(Self::File(file, real));
+            taken.push(real_path.clone());
+            outputs.push(Self::create(path, real_path)?);
+        }
+        Ok(outputs)
+    }
+
+    fn create(path: &Path, real_path: PathBuf) -> Result<Self> {
+        if path == STDOUT {
+            if io::stdout().is_terminal() {
+                return Err(refusal(path, "standard output is a terminal; send it to a file or a pipe"));
             }
-            match io::stdout().is_terminal() {
-                true => Err(refusal(path, "standard output is a terminal; send it to a file or a pipe")),
-                false => Ok(Self::Stdout(stdout()?)),
-            }
-        };
-        paths.into_iter().map(create).collect()
+            return Ok(Self::Stdout(stdout()?));
+        }
+        let file = AtomicFile::create(path)?;
+        if let Some(draft) = file.draft_path() {
+            crate::signals::remove_on_signal(draft);
+        }
+        Ok(Self::File(file, real_path))
     }
 
     pub fn sink(&mut self) -> &mut dyn Sink {
@@ -75,20 +103,29 @@ impl Output {
         }
     }
 
-    /// The folder in which it will get its name.
+    /// The folder in which it will get its name. A device or a pipe needs none.
     pub fn folder(&self) -> Option<PathBuf> {
         let Self::File(_, path) = self else { return None };
-        path.parent().filter(|_| path.is_file() || !path.exists()).map(Path::to_owned)
+        if path.exists() && !path.is_file() {
+            return None;
+        }
+        path.parent().map(Path::to_owned)
     }
 
+    /// Gives the files their names, unless one of those turned out to be an input while the work went on.
     pub fn commit_all(outputs: Vec<Self>, was_read: impl Fn(&Path) -> bool) -> Result<()> {
-        let files: Vec<_> = outputs
-            .into_iter()
-            .filter_map(|output| if let Self::File(file, path) = output { Some((file, path)) } else { None })
-            .collect();
-        if let Some((_, path)) = files.iter().find(|(_, path)| was_read(path)) {
-            return Err(refusal(path, "the output would replace an input"));
+        for output in &outputs {
+            if let Self::File(_, path) = output
+                && was_read(path)
+            {
+                return Err(refusal(path, "the output would replace an input"));
+            }
         }
-        files.into_iter().try_for_each(|(file, _)| file.commit())
+        for output in outputs {
+            if let Self::File(file, _) = output {
+                file.commit()?;
+            }
+        }
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use h5frames::{Result, Selection};
+use h5frames::{Progress, Result, Selection};
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// Work that is over sooner shows no bar.
@@ -17,22 +17,26 @@ pub fn shown<T>(selection: Selection, work: impl FnOnce(&Selection) -> Result<T>
     }
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} frames, {msg}, {eta} left")
         .expect("the template is fixed");
-    let (bar, start) = (ProgressBar::no_length().with_style(style), Instant::now());
-    let drawn = bar.clone();
-    let result = work(&selection.on_progress(move |progress| {
+    let bar = ProgressBar::no_length().with_style(style);
+    let start = Instant::now();
+    let shared_bar = bar.clone();
+    let observed = selection.on_progress(move |progress| {
         if start.elapsed() > PATIENCE {
-            let rate = progress.done as f64 / start.elapsed().as_secs_f64();
-            drawn.update(|state| {
-                state.set_len(progress.total);
-                state.set_pos(progress.done);
-            });
-            drawn.set_message(format!(
-                "{rate:.0} frames/s, {:.0} MB/s",
-                rate * progress.bytes_per_frame as f64 / 1e6
-            ));
+            draw(&shared_bar, progress, start.elapsed());
         }
         ControlFlow::Continue(())
-    }));
+    });
+    let result = work(&observed);
     bar.finish_and_clear();
     result
+}
+
+fn draw(bar: &ProgressBar, progress: Progress, elapsed: Duration) {
+    bar.update(|state| {
+        state.set_len(progress.total);
+        state.set_pos(progress.done);
+    });
+    let frames_per_second = progress.done as f64 / elapsed.as_secs_f64();
+    let megabytes_per_second = frames_per_second * progress.bytes_per_frame as f64 / 1e6;
+    bar.set_message(format!("{frames_per_second:.0} frames/s, {megabytes_per_second:.0} MB/s"));
 }

@@ -130,7 +130,7 @@ fn the_sandbox_gives_up_what_the_manual_says() {
     let confined = || {
         if let Err(error) = enter(&access, &OpenOptions::new()) {
             // The test harness would hide what `eprintln!` prints.
-            writeln!(std::io::stderr(), "SKIPPED the test of the sandbox's rules: {error}").unwrap();
+            let _ = writeln!(std::io::stderr(), "SKIPPED the test of the sandbox's rules: {error}");
             return;
         }
         assert_eq!(fs::read(path("input/file")).unwrap(), b"contents");
