@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::codec::{Decode, Decoder, Filter, Pipeline, Registry};
+use crate::codec::{Decoder, Filter, Pipeline, Registry};
 use crate::hdf5::format::object_header::{ObjectHeader, kind};
 use crate::hdf5::format::superblock::Superblock;
 use crate::hdf5::format::{self, Cursor, Metadata, Widths};
@@ -61,17 +61,19 @@ pub fn decode(
         Pipeline { filters: &filters, skipped: 0, registry: &Registry::new(), element_size, total };
     let (view, mut decoder) = (View::of(file)?, Decoder::default());
 
-    let soil: Arc<Decode> = Arc::new(move |_, _, out| {
+    // A filter that writes only dirt runs twice, so that both of the decoder's buffers hold it.
+    let soil = move |_: &[u8], _: &[u32], out: &mut [u8]| {
         out.fill(dirt);
         Ok(out.len())
-    });
-    let (soiling, registry) = ([(0, vec![]), (0, vec![])].map(filter), Registry::from([(0, soil)]));
+    };
+    let mut registry = Registry::new();
+    registry.insert(0, Arc::new(soil));
+    let soiling = [(0, vec![]), (0, vec![])].map(filter);
     decoder.open(&view, 0, 0, Pipeline { filters: &soiling, registry: &registry, ..pipeline })?;
 
     decoder.open(&view, 0, stored as u64, pipeline)?;
     let copy = |range: &std::ops::Range<usize>| {
         let mut out = vec![dirt; range.len()];
-        decoder.expect(range.end)?;
         decoder.copy(range.start, &mut out).map(|()| out)
     };
     ranges.iter().map(copy).collect()

@@ -1,52 +1,76 @@
-//! Bitshuffle (filter 32008): blocks of bit planes, plain or compressed with LZ4 or zstd.
+//! Bitshuffle (filter 32008): a [chain](super::chain) of blocks of bit planes, plain or compressed.
 //!
 //! The last block is cut to a multiple of 8 elements, and the elements after it are stored raw.
 
-use super::blocks::{Body, Packing};
+use super::chain::{Chain, Header, Layout, Packing};
 use super::input::Input;
-use super::lz4;
+use super::method::{Context, PartDecoder};
 use crate::error::{Result, ensure};
 
-/// The element size if it is given, the block size in elements, and the compressor.
-fn options(parameters: &[u32]) -> (Option<usize>, usize, Packing) {
-    let (size, own) = match parameters {
-        [_, _, size, own @ ..] => (Some(*size as usize), own),
-        // A direct-chunk writer without the plugin stores its own options and nothing else.
-        own => (None, own),
-    };
-    let packing = match own.get(1) {
-        Some(2) => Packing::Lz4,
-        Some(3) => Packing::Zstd,
-        _ => Packing::Plain,
-    };
-    (size, own.first().map_or(0, |&block| block as usize), packing)
+/// The values of the parameter that names the compressor.
+const LZ4: u32 = 2;
+const ZSTD: u32 = 3;
+
+/// A block of the default size holds this many bytes, but no fewer than this many elements.
+const DEFAULT_BLOCK_BYTES: usize = 8192;
+const LEAST_DEFAULT_BLOCK_ELEMENTS: usize = 128;
+
+struct Options {
+    element_size: Option<usize>,
+    /// Zero stands for the default.
+    block_elements: usize,
+    packing: Packing,
+}
+
+impl Options {
+    fn parse(parameters: &[u32]) -> Self {
+        let (element_size, chosen) = match parameters {
+            [_major_version, _minor_version, size, chosen @ ..] => (Some(*size as usize), chosen),
+            // A direct-chunk writer without the plugin stores the options that it chose and nothing else.
+            chosen => (None, chosen),
+        };
+        let block_elements = chosen.first().map_or(0, |&elements| elements as usize);
+        let packing = match chosen.get(1) {
+            Some(&LZ4) => Packing::Lz4,
+            Some(&ZSTD) => Packing::Zstd,
+            _ => Packing::Plain,
+        };
+        Self { element_size, block_elements, packing }
+    }
 }
 
 pub fn name(parameters: &[u32]) -> &'static str {
-    match options(parameters).2 {
+    match Options::parse(parameters).packing {
         Packing::Lz4 => "bitshuffle/lz4",
         Packing::Zstd => "bitshuffle/zstd",
         _ => "bitshuffle",
     }
 }
 
-pub fn body(input: &mut Input, parameters: &[u32], element_size: usize) -> Result<Body> {
-    let (size, block_elements, packing) = options(parameters);
-    let size = size.unwrap_or(element_size);
-    let (total, block) = match packing {
-        Packing::Plain => (input.len(), block_elements * size),
-        _ => lz4::header(input)?,
+pub fn decoder() -> Box<dyn PartDecoder> {
+    Box::new(Chain::new(layout))
+}
+
+fn layout(input: &mut Input, context: &Context) -> Result<Layout> {
+    let Options { element_size, block_elements, packing } = Options::parse(context.parameters);
+    let size = element_size.unwrap_or(context.element_size);
+    let Header { total, mut block_len } = match packing {
+        Packing::Plain => Header { total: input.len(), block_len: block_elements * size },
+        _ => Header::read(input)?,
     };
     ensure!(
         size > 0 && total % size == 0,
         Damaged,
         "bitshuffle cannot split {total} bytes into elements of {size}"
     );
-    let block = if block == 0 { (8192 / size / 8 * 8).max(128) * size } else { block };
+    if block_len == 0 {
+        block_len = (DEFAULT_BLOCK_BYTES / size / 8 * 8).max(LEAST_DEFAULT_BLOCK_ELEMENTS) * size;
+    }
     ensure!(
-        block % (8 * size) == 0,
+        block_len % (8 * size) == 0,
         Damaged,
-        "a bitshuffle block of {block} bytes is not a multiple of 8 elements"
+        "a bitshuffle block of {block_len} bytes is not a multiple of 8 elements"
     );
-    Ok(Body { total, blocked: total - total % (8 * size), block, packing, transposed: Some(size) })
+    context.check_claim(name(context.parameters), total)?;
+    Ok(Layout { total, in_blocks: total - total % (8 * size), block_len, packing, transposed: Some(size) })
 }

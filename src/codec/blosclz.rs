@@ -4,13 +4,14 @@
 //! are ignored. A long match goes on adding length bytes for as long as they are 255. The greatest
 //! distance, 8192, is followed by a big-endian `u16` that adds to it.
 
-use super::lzf::{byte, copy_literals, copy_match};
+use super::lzf::{FIRST_MATCH, LONG_MATCH, byte, copy_literals, copy_match};
 use crate::error::{Result, error};
 
+/// The distance after which two more bytes of distance follow.
 const FAR: usize = 8192;
 
 /// Decodes one stream and returns its length.
-pub(super) fn decode(input: &[u8], out: &mut [u8]) -> Result<usize> {
+pub fn decode(input: &[u8], out: &mut [u8]) -> Result<usize> {
     expand(input, out)
         .ok_or_else(|| error!(Damaged, "the BloscLZ stream is corrupt or longer than its block"))
 }
@@ -19,12 +20,12 @@ fn expand(mut input: &[u8], out: &mut [u8]) -> Option<usize> {
     let first = byte(&mut input)? & 31;
     let mut at = copy_literals(&mut input, out, 0, first + 1)?;
     while let Some(control) = byte(&mut input) {
-        if control < 32 {
+        if control < FIRST_MATCH {
             at = copy_literals(&mut input, out, at, control + 1)?;
             continue;
         }
         let mut len = (control >> 5) + 2;
-        let mut more = control >> 5 == 7;
+        let mut more = control >> 5 == LONG_MATCH;
         while more {
             let extra = byte(&mut input)?;
             len = len.checked_add(extra)?;

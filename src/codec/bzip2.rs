@@ -1,10 +1,12 @@
-//! Filter 307: one bzip2 stream. Bytes after its end are ignored.
+//! Bzip2 (filter 307): one bzip2 stream, with a checksum for each block and one for all.
+//!
+//! Bytes after its end are ignored.
 
 use ::bzip2::{Decompress, Status};
 
 use crate::error::{Result, ensure, error};
 
-pub(super) fn decode(input: &[u8], _params: &[u32], out: &mut [u8]) -> Result<usize> {
+pub fn decode(input: &[u8], _parameters: &[u32], out: &mut [u8]) -> Result<usize> {
     let mut stream = Decompress::new(false);
     let progress = |stream: &Decompress| (stream.total_in() as usize, stream.total_out() as usize);
     // One call handles at most 4 GiB.

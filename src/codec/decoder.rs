@@ -1,12 +1,26 @@
-//! Undoing a pipeline of filters: the outer ones whole, the innermost one on demand.
+//! Undoing a pipeline of filters: the outer ones whole, and the innermost one on demand if it allows that.
 
-use super::blocks::{Blocks, Body, Packing, in_elements};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::filter::Filter;
 use super::input::Input;
-use super::*;
+use super::method::{Context, Method, PartDecoder};
+use super::table;
 use crate::buffer::Buffer;
-use crate::error::{bail, ensure};
-use crate::simd::{Level, SLACK};
+use crate::error::{Result, bail, ensure};
+use crate::simd::SLACK;
 use crate::storage::View;
+
+/// Decodes a whole chunk, given the filter's parameters, and returns the number of bytes produced.
+type Decode = dyn Fn(&[u8], &[u32], &mut [u8]) -> Result<usize> + Send + Sync;
+
+/// The decoders that a program has registered, by filter id.
+pub type Registry = HashMap<u16, Arc<Decode>>;
+
+/// Between two filters, a chunk is never longer than this many times its decoded size, plus the headers.
+const MOST_EXPANSION: usize = 3;
+const MOST_HEADER_BYTES: usize = 4096;
 
 /// How one chunk was encoded.
 #[derive(Clone, Copy)]
@@ -20,146 +34,105 @@ pub struct Pipeline<'a> {
     pub total: usize,
 }
 
+impl Pipeline<'_> {
+    /// The filters that the writer applied, from the last to the first.
+    fn to_undo(&self) -> impl Iterator<Item = &Filter> {
+        let numbered = self.filters.iter().enumerate().rev();
+        numbered.filter(|(number, _)| self.skipped >> number & 1 == 0).map(|(_, filter)| filter)
+    }
+}
+
 /// One worker's means of reading one chunk after another. It keeps its buffers between them.
 #[derive(Default)]
 pub struct Decoder {
     input: Input,
-    stage: Stage,
-    total: usize,
-    blocks: Blocks,
-    prefix: deflate::Prefix,
+    /// One for each filter id that has needed one so far.
+    part_decoders: Vec<(u16, Box<dyn PartDecoder>)>,
+    /// Which of them stands between the input and the caller. With none, the input is the decoded chunk.
+    active: Option<usize>,
+    /// The length of the chunk after the filters that have been undone.
+    len: usize,
+    /// Where a filter writes its output, which then changes places with the input.
     spare: Buffer,
-    scratch: Vec<u8>,
-}
-
-/// What stands between the input and the caller.
-#[derive(Clone, Copy, Default)]
-enum Stage {
-    #[default]
-    Nothing,
-    Blocks,
-    Deflate,
-    Shuffle(usize),
 }
 
 impl Decoder {
+    /// Starts on the chunk of `stored` bytes at `offset`, and verifies every checksum of the whole chunk.
     pub fn open(&mut self, view: &View, offset: u64, stored: u64, pipeline: Pipeline) -> Result<()> {
-        self.input.reset();
-        self.input.stored.point(view, offset, stored)?;
-        (self.stage, self.total) = (Stage::Nothing, self.input.len());
-        let applied = pipeline.filters.iter().enumerate().filter(|(i, _)| pipeline.skipped >> i & 1 == 0);
-        let mut applied = applied.map(|(_, filter)| filter).rev().peekable();
-        while let Some(filter) = applied.next() {
-            let is_innermost = applied.peek().is_none();
-            // No filter expands its input by more than this.
-            let room = if is_innermost { pipeline.total } else { 3 * pipeline.total + 4096 };
-            self.begin(filter, &pipeline, room, is_innermost)?;
-            if !is_innermost && !matches!(self.stage, Stage::Nothing) {
-                let mut whole = std::mem::take(&mut self.spare);
-                self.copy(0, &mut whole.resize(self.total + SLACK)?[..self.total])?;
-                self.input.replace(&mut whole, self.total);
-                (self.spare, self.stage) = (whole, Stage::Nothing);
+        self.input.point(view, offset, stored)?;
+        self.active = None;
+        self.len = self.input.len();
+
+        let total = pipeline.total;
+        let mut filters = pipeline.to_undo().peekable();
+        while let Some(filter) = filters.next() {
+            let is_innermost = filters.peek().is_none();
+            let room = if is_innermost { total } else { MOST_EXPANSION * total + MOST_HEADER_BYTES };
+            let context =
+                Context { parameters: &filter.parameters, element_size: pipeline.element_size, room };
+            self.undo(filter, pipeline.registry, &context)?;
+            if let Some(active) = self.active
+                && (!is_innermost || self.part_decoders[active].1.has_checksums())
+            {
+                self.decode_all_parts(active)?;
             }
         }
-        ensure!(
-            self.total == pipeline.total,
-            Damaged,
-            "the chunk holds {} bytes instead of {}",
-            self.total,
-            pipeline.total
-        );
+        ensure!(self.len == total, Damaged, "the chunk holds {} bytes instead of {total}", self.len);
         Ok(())
-    }
-
-    /// Undoes one filter, or makes it the stage if it can be undone in parts.
-    fn begin(&mut self, filter: &Filter, pipeline: &Pipeline, room: usize, is_innermost: bool) -> Result<()> {
-        let (input, parameters) = (&mut self.input, &filter.parameters[..]);
-        let decode: &Decode = match filter.id {
-            id if pipeline.registry.contains_key(&id) => &*pipeline.registry[&id],
-            BITSHUFFLE | LZ4 | BLOSC => {
-                let body = match filter.id {
-                    BITSHUFFLE => bitshuffle::body(input, parameters, pipeline.element_size)?,
-                    LZ4 => lz4::body(input)?,
-                    _ => {
-                        let header @ blosc::Header { total, block, .. } = blosc::Header::parse(input.all()?)?;
-                        Body {
-                            total,
-                            blocked: total,
-                            block,
-                            packing: Packing::Blosc(header),
-                            transposed: None,
-                        }
-                    }
-                };
-                ensure!(
-                    body.total <= room,
-                    Damaged,
-                    "{filter} claims {} bytes for a chunk of {}",
-                    body.total,
-                    pipeline.total
-                );
-                (self.stage, self.total) = (Stage::Blocks, body.total);
-                return self.blocks.start(body);
-            }
-            DEFLATE if is_innermost => {
-                (self.stage, self.total) = (Stage::Deflate, room);
-                return self.prefix.start(room);
-            }
-            SHUFFLE => {
-                let size = parameters.first().map_or(pipeline.element_size, |&size| size as usize);
-                self.stage = if size > 1 { Stage::Shuffle(size) } else { Stage::Nothing };
-                return Ok(());
-            }
-            FLETCHER32 => {
-                self.total = fletcher32::verify(input.all()?)?.len();
-                input.shorten(self.total);
-                return Ok(());
-            }
-            DEFLATE => &deflate::decode,
-            SZIP => &szip::decode,
-            NBIT => &nbit::decode,
-            SCALE_OFFSET => &scale_offset::decode,
-            BZIP2 => &bzip2::decode,
-            LZF => &lzf::decode,
-            ZSTD => &zstd::decode,
-            _ => bail!(Unsupported, "{filter} is not built in, and no decoder is registered for it"),
-        };
-        self.total = decode(input.all()?, parameters, &mut self.spare.resize(room + SLACK)?[..room])?;
-        ensure!(self.total <= room, Damaged, "{filter} produced more bytes than its chunk holds");
-        input.replace(&mut self.spare, self.total);
-        Ok(())
-    }
-
-    /// Says how far the coming copies will reach, so that a stream is decoded in one go and no further.
-    pub fn expect(&mut self, end: usize) -> Result<()> {
-        match self.stage {
-            Stage::Deflate => self.prefix.get(&mut self.input, end.min(self.total)).map(drop),
-            _ => Ok(()),
-        }
     }
 
     /// Fills `out` with the decoded chunk's bytes from `at` on.
     #[inline]
     pub fn copy(&mut self, at: usize, out: &mut [u8]) -> Result<()> {
-        let end = at + out.len();
-        ensure!(end <= self.total, Damaged, "a read passes the end of its chunk");
-        match self.stage {
-            Stage::Nothing => self.input.copy(at, out),
-            Stage::Blocks => self.blocks.copy(&mut self.input, at, out),
-            Stage::Deflate => {
-                self.prefix.get(&mut self.input, end).map(|bytes| out.copy_from_slice(&bytes[at..end]))
+        ensure!(at + out.len() <= self.len, Damaged, "a read passes the end of its chunk");
+        match self.active {
+            Some(active) => self.part_decoders[active].1.copy(&mut self.input, at, out),
+            None => self.input.copy(at, out),
+        }
+    }
+
+    /// Undoes one filter, or makes its decoder the active one if it can be undone in parts.
+    fn undo(&mut self, filter: &Filter, registry: &Registry, context: &Context) -> Result<()> {
+        if let Some(decode) = registry.get(&filter.id) {
+            return self.decode_whole(filter, &**decode, context);
+        }
+        let Some(built_in) = table::find(filter.id) else {
+            bail!(Unsupported, "{filter} is not built in, and no decoder is registered for it");
+        };
+        match built_in.method {
+            Method::Whole(decode) => self.decode_whole(filter, &decode, context)?,
+            Method::Verify(verify) => {
+                self.len = verify(self.input.all()?)?.len();
+                self.input.shorten(self.len);
             }
-            Stage::Shuffle(size) => {
-                let shuffled = self.total - self.total % size;
-                let (elements, leftover) = out.split_at_mut(shuffled.saturating_sub(at).min(out.len()));
-                if !elements.is_empty() {
-                    let planes = &self.input.all()?[..shuffled];
-                    let unshuffle =
-                        |first, out: &mut [u8]| Level::current().unshuffle(planes, size, first, out);
-                    in_elements(size, at, elements, &mut self.scratch, unshuffle)?;
-                }
-                self.input.copy(at + elements.len(), leftover)
+            Method::InParts(make, _) => {
+                let known = self.part_decoders.iter().position(|(id, _)| *id == filter.id);
+                let active = known.unwrap_or_else(|| {
+                    self.part_decoders.push((filter.id, make()));
+                    self.part_decoders.len() - 1
+                });
+                self.len = self.part_decoders[active].1.open(&mut self.input, context)?;
+                self.active = Some(active);
             }
         }
+        Ok(())
+    }
+
+    /// Replaces the input with what a function makes of it.
+    fn decode_whole(&mut self, filter: &Filter, decode: &Decode, context: &Context) -> Result<()> {
+        let out = &mut self.spare.resize(context.room + SLACK)?[..context.room];
+        self.len = decode(self.input.all()?, context.parameters, out)?;
+        ensure!(self.len <= context.room, Damaged, "{filter} produced more bytes than its chunk holds");
+        self.input.replace(&mut self.spare, self.len);
+        Ok(())
+    }
+
+    /// Replaces the input with all that the active decoder makes of it.
+    fn decode_all_parts(&mut self, active: usize) -> Result<()> {
+        let out = &mut self.spare.resize(self.len + SLACK)?[..self.len];
+        self.part_decoders[active].1.copy(&mut self.input, 0, out)?;
+        self.input.replace(&mut self.spare, self.len);
+        self.active = None;
+        Ok(())
     }
 }

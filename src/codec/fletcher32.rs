@@ -1,4 +1,4 @@
-//! Filter 3: the payload, then its Fletcher-32 checksum.
+//! Fletcher-32 (filter 3): the payload, then its Fletcher-32 checksum.
 //!
 //! The checksum is two little-endian `u16`: the ones'-complement sum of the payload's big-endian 16-bit
 //! words, then the sum of those running sums. An odd payload is padded with a zero. Early versions of
@@ -12,7 +12,7 @@ const LANES: usize = 16;
 const ROWS: usize = 256;
 
 /// Returns the payload if its checksum is right.
-pub(super) fn verify(input: &[u8]) -> Result<&[u8]> {
+pub fn verify(input: &[u8]) -> Result<&[u8]> {
     let Some((payload, &stored)) = input.split_last_chunk::<4>() else {
         bail!(Damaged, "the chunk is too short to hold a Fletcher-32 checksum");
     };
@@ -24,7 +24,8 @@ pub(super) fn verify(input: &[u8]) -> Result<&[u8]> {
 
 /// Both sums, over little-endian words.
 fn sums(payload: &[u8]) -> [u16; 2] {
-    let (mut first, mut second) = (0, 0);
+    let mut first = 0;
+    let mut second = 0;
     let (rows, tail) = payload.as_chunks::<{ 2 * LANES }>();
     for block in rows.chunks(ROWS) {
         let (firsts, seconds) = lane_sums(block);
@@ -33,7 +34,8 @@ fn sums(payload: &[u8]) -> [u16; 2] {
             first += u64::from(firsts[lane]);
             second += LANES as u64 * u64::from(seconds[lane]) - lane as u64 * u64::from(firsts[lane]);
         }
-        (first, second) = (fold(first), fold(second));
+        first = fold(first);
+        second = fold(second);
     }
     for word in tail.chunks(2) {
         first += u64::from(u16::from_le_bytes([word[0], *word.get(1).unwrap_or(&0)]));
@@ -45,7 +47,8 @@ fn sums(payload: &[u8]) -> [u16; 2] {
 /// Both sums of each column of words. Kept out of line, where the compiler vectorises it.
 #[inline(never)]
 fn lane_sums(rows: &[[u8; 2 * LANES]]) -> ([u32; LANES], [u32; LANES]) {
-    let (mut firsts, mut seconds) = ([0; LANES], [0; LANES]);
+    let mut firsts = [0; LANES];
+    let mut seconds = [0; LANES];
     for row in rows {
         let words: [u16; LANES] = bytemuck::cast(*row);
         for lane in 0..LANES {
@@ -58,7 +61,7 @@ fn lane_sums(rows: &[[u8; 2 * LANES]]) -> ([u32; LANES], [u32; LANES]) {
 
 /// Reduces modulo 65535 as end-around carries do: only zero gives zero.
 fn fold(sum: u64) -> u64 {
-    sum.checked_sub(1).map_or(0, |less| less % 65535 + 1)
+    if sum == 0 { 0 } else { (sum - 1) % 65535 + 1 }
 }
 
 #[cfg(test)]

@@ -1,35 +1,39 @@
-//! What a filter reads: the stored chunk, or what the filters after it have made of that.
+//! What a filter reads: the stored chunk, or what the filters that were undone before it have made of that.
 
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure};
-use crate::storage::Extent;
+use crate::simd::SLACK;
+use crate::storage::{Extent, View};
 
 #[derive(Default)]
 pub struct Input {
-    pub stored: Extent,
-    staged: Buffer,
-    /// How much of `staged` stands in for the stored bytes, if it does.
-    staged_len: Option<usize>,
+    stored: Extent,
+    replacement: Buffer,
+    /// How much of `replacement` stands in for the stored bytes, if it does.
+    replacement_len: Option<usize>,
 }
 
 impl Input {
-    pub fn reset(&mut self) {
-        self.staged_len = None;
+    /// Makes `len` bytes of a file the input.
+    pub fn point(&mut self, view: &View, offset: u64, len: u64) -> Result<()> {
+        self.replacement_len = None;
+        self.stored.point(view, offset, len)
     }
 
     /// Makes the first `len` bytes of `buffer` the input, and leaves a spare buffer in its place.
     pub fn replace(&mut self, buffer: &mut Buffer, len: usize) {
-        std::mem::swap(&mut self.staged, buffer);
-        self.staged_len = Some(len);
+        std::mem::swap(&mut self.replacement, buffer);
+        self.replacement_len = Some(len);
     }
 
     pub fn len(&self) -> usize {
-        self.staged_len.unwrap_or(self.stored.len())
+        self.replacement_len.unwrap_or(self.stored.len())
     }
 
+    /// Leaves a trailer out.
     pub fn shorten(&mut self, len: usize) {
-        match &mut self.staged_len {
-            Some(staged) => *staged = len.min(*staged),
+        match &mut self.replacement_len {
+            Some(current) => *current = len.min(*current),
             None => self.stored.shorten(len),
         }
     }
@@ -37,20 +41,41 @@ impl Input {
     /// The bytes from `at` on: at least `len`, and whatever follows at no cost, even beyond the input.
     #[inline]
     pub fn get(&mut self, at: usize, len: usize) -> Result<&[u8]> {
-        let Some(staged) = self.staged_len else { return self.stored.get(at, len) };
-        ensure!(at <= staged && len <= staged - at, Damaged, "the chunk ends early");
-        Ok(&self.staged.get()[at..])
+        let Some(end) = self.replacement_len else { return self.stored.get(at, len) };
+        ensure!(at <= end && len <= end - at, Damaged, "the chunk ends early");
+        Ok(&self.replacement.get()[at..])
+    }
+
+    /// The same, followed by the spare bytes that the LZ4 kernel needs if the input has them.
+    #[inline]
+    pub fn get_with_slack(&mut self, at: usize, len: usize) -> Result<&[u8]> {
+        let remaining = self.len().saturating_sub(at);
+        self.get(at, len.max(remaining.min(len + SLACK)))
+    }
+
+    /// Exactly `len` bytes from `at` on.
+    #[inline]
+    pub fn exactly(&mut self, at: usize, len: usize) -> Result<&[u8]> {
+        Ok(&self.get(at, len)?[..len])
+    }
+
+    /// A copy of a few bytes, such as a number or a header.
+    #[inline]
+    pub fn array<const N: usize>(&mut self, at: usize) -> Result<[u8; N]> {
+        let mut bytes = [0; N];
+        bytes.copy_from_slice(self.exactly(at, N)?);
+        Ok(bytes)
     }
 
     pub fn all(&mut self) -> Result<&[u8]> {
-        let len = self.len();
-        Ok(&self.get(0, len)?[..len])
+        self.exactly(0, self.len())
     }
 
     pub fn copy(&mut self, at: usize, out: &mut [u8]) -> Result<()> {
-        match self.staged_len {
-            None => self.stored.copy(at, out),
-            Some(_) => self.get(at, out.len()).map(|bytes| out.copy_from_slice(&bytes[..out.len()])),
+        if self.replacement_len.is_none() {
+            return self.stored.copy(at, out);
         }
+        out.copy_from_slice(self.exactly(at, out.len())?);
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Filter 32000: one bare LZF stream.
+//! LZF (filter 32000): one bare LZF stream.
 //!
 //! A control byte below 32 is followed by that many literals plus one. Any other starts a match: its top
 //! three bits are the length less two (7 adds the next byte), and its low five bits and one more byte are
@@ -6,17 +6,22 @@
 
 use crate::error::{Result, error};
 
-pub(super) fn decode(input: &[u8], _params: &[u32], out: &mut [u8]) -> Result<usize> {
+/// Control bytes from this one on start a match.
+pub const FIRST_MATCH: usize = 32;
+/// The length in a control byte that says that more length follows.
+pub const LONG_MATCH: usize = 7;
+
+pub fn decode(input: &[u8], _parameters: &[u32], out: &mut [u8]) -> Result<usize> {
     expand(input, out).ok_or_else(|| error!(Damaged, "the LZF stream is corrupt or longer than its chunk"))
 }
 
 fn expand(mut input: &[u8], out: &mut [u8]) -> Option<usize> {
     let mut at = 0;
     while let Some(control) = byte(&mut input) {
-        at = if control < 32 {
+        at = if control < FIRST_MATCH {
             copy_literals(&mut input, out, at, control + 1)?
         } else {
-            let extra = if control >> 5 == 7 { byte(&mut input)? } else { 0 };
+            let extra = if control >> 5 == LONG_MATCH { byte(&mut input)? } else { 0 };
             let distance = ((control & 31) << 8) + byte(&mut input)? + 1;
             copy_match(out, at, distance, (control >> 5) + extra + 2)?
         };
@@ -26,15 +31,15 @@ fn expand(mut input: &[u8], out: &mut [u8]) -> Option<usize> {
 
 /// Takes one byte from the front of the input.
 #[inline]
-pub(super) fn byte(input: &mut &[u8]) -> Option<usize> {
+pub fn byte(input: &mut &[u8]) -> Option<usize> {
     input.split_off_first().map(|&byte| byte.into())
 }
 
 /// Moves up to 32 literals to `out[at..]` and returns where they end. Later bytes may be overwritten.
 #[inline]
-pub(super) fn copy_literals(input: &mut &[u8], out: &mut [u8], at: usize, len: usize) -> Option<usize> {
+pub fn copy_literals(input: &mut &[u8], out: &mut [u8], at: usize, len: usize) -> Option<usize> {
     let out = out.get_mut(at..)?;
-    // A copy of fixed size needs no call.
+    // Copying a fixed 32 bytes takes two instructions, where copying `len` would take a call.
     match (input.first_chunk::<32>(), out.first_chunk_mut()) {
         (Some(from), Some(to)) => *to = *from,
         _ => out.get_mut(..len)?.copy_from_slice(input.get(..len)?),
@@ -47,7 +52,7 @@ pub(super) fn copy_literals(input: &mut &[u8], out: &mut [u8], at: usize, len: u
 ///
 /// `distance` is at least one.
 #[inline]
-pub(super) fn copy_match(out: &mut [u8], mut at: usize, distance: usize, len: usize) -> Option<usize> {
+pub fn copy_match(out: &mut [u8], mut at: usize, distance: usize, len: usize) -> Option<usize> {
     let from = at.checked_sub(distance)?;
     let end = at.checked_add(len).filter(|&end| end <= out.len())?;
     if len <= distance.min(16) && at + 16 <= out.len() {

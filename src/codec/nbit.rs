@@ -1,4 +1,4 @@
-//! Filter 5: only the significant bits of each value, most significant first, with no padding between.
+//! N-bit (filter 5): only the significant bits of each value, most significant first, with no padding between.
 //!
 //! The parameters are their own count, a flag for "stored as is", the number of elements, and a type:
 //!
@@ -11,16 +11,24 @@
 //!
 //! Bits that were dropped come back as zeros.
 
+use super::bits::{Bits, copy_unpacked, fill, require};
 use crate::error::{Result, bail, ensure, error};
 
+// The classes of type.
+const ATOMIC: usize = 1;
+const ARRAY: usize = 2;
+const COMPOUND: usize = 3;
+const OTHER: usize = 4;
+
+/// How deeply types may nest, which bounds the recursion.
 const MAX_DEPTH: usize = 32;
 
-pub(super) fn decode(input: &[u8], params: &[u32], out: &mut [u8]) -> Result<usize> {
-    let &[_, as_is, count, ref description @ ..] = params else {
+pub fn decode(input: &[u8], parameters: &[u32], out: &mut [u8]) -> Result<usize> {
+    let &[_, as_is, count, ref description @ ..] = parameters else {
         bail!(Damaged, "the n-bit filter has too few parameters");
     };
     if as_is != 0 {
-        return copy(input, out);
+        return copy_unpacked(input, out);
     }
     let element = Type::parse(&mut &*description, 0)
         .ok_or_else(|| error!(Damaged, "the n-bit filter's parameters do not describe a valid type"))?;
@@ -38,13 +46,6 @@ pub(super) fn decode(input: &[u8], params: &[u32], out: &mut [u8]) -> Result<usi
     Ok(len)
 }
 
-/// Decodes a chunk that its filter left as it was.
-pub(super) fn copy(input: &[u8], out: &mut [u8]) -> Result<usize> {
-    ensure!(input.len() <= out.len(), Damaged, "the stored data is longer than its chunk");
-    out[..input.len()].copy_from_slice(input);
-    Ok(input.len())
-}
-
 struct Type {
     /// In bytes; never zero.
     size: usize,
@@ -59,39 +60,46 @@ enum Layout {
 }
 
 impl Type {
-    fn parse(params: &mut &[u32], depth: usize) -> Option<Self> {
-        let next = |params: &mut &[u32]| params.split_off_first().map(|&value| value as usize);
-        let (class, size) = (next(params)?, next(params)?);
+    fn parse(parameters: &mut &[u32], depth: usize) -> Option<Self> {
+        let next = |parameters: &mut &[u32]| parameters.split_off_first().map(|&value| value as usize);
+        let class = next(parameters)?;
+        let size = next(parameters)?;
         require(size > 0 && depth < MAX_DEPTH)?;
         let layout = match class {
-            1 => {
-                let (order, precision, offset) = (next(params)?, next(params)?, next(params)?);
+            ATOMIC => {
+                let order = next(parameters)?;
+                let precision = next(parameters)?;
+                let offset = next(parameters)?;
                 require(order <= 1 && precision > 0 && offset.checked_add(precision)?.div_ceil(8) <= size)?;
                 Layout::Atomic { big_endian: order == 1, precision, offset }
             }
-            2 => {
-                let base = Self::parse(params, depth + 1)?;
+            ARRAY => {
+                let base = Self::parse(parameters, depth + 1)?;
                 require(size.is_multiple_of(base.size))?;
                 Layout::Array(Box::new(base))
             }
-            3 => {
+            COMPOUND => {
                 // Members may not add up to more than the whole, which bounds the work by the output.
-                let (mut members, mut spare) = (Vec::new(), size);
-                for _ in 0..next(params)? {
-                    let (offset, member) = (next(params)?, Self::parse(params, depth + 1)?);
+                let mut spare = size;
+                let mut members = Vec::new();
+                for _ in 0..next(parameters)? {
+                    let offset = next(parameters)?;
+                    let member = Self::parse(parameters, depth + 1)?;
                     spare = spare.checked_sub(member.size)?;
                     require(offset <= size - member.size)?;
                     members.push((offset, member));
                 }
                 Layout::Compound(members)
             }
-            4 => Layout::Opaque,
+            OTHER => Layout::Opaque,
             _ => return None,
         };
         Some(Self { size, layout })
     }
 
     /// Whether libhdf5 loses its place in the parameters, and so packs the wrong bits of later members.
+    ///
+    /// `followed` says whether another member comes after this type.
     fn derails_libhdf5(&self, followed: bool) -> bool {
         match &self.layout {
             Layout::Array(base) if followed => matches!(base.layout, Layout::Array(_) | Layout::Compound(_)),
@@ -135,112 +143,18 @@ impl Type {
     }
 }
 
-/// `None` unless the condition holds.
-pub(super) fn require(holds: bool) -> Option<()> {
-    holds.then_some(())
-}
-
-/// Fills `out` with the low `size` bytes, 1 to 8, of each value that `next` gives.
-#[inline(always)]
-pub(super) fn fill(
-    out: &mut [u8],
-    size: usize,
-    big_endian: bool,
-    next: impl FnMut() -> Option<u64>,
-) -> Option<()> {
-    #[inline(always)]
-    fn sized(
-        out: &mut [u8],
-        size: usize,
-        big_endian: bool,
-        mut next: impl FnMut() -> Option<u64>,
-    ) -> Option<()> {
-        for slot in out.chunks_exact_mut(size) {
-            let value = next()?;
-            let value = if big_endian { value.swap_bytes() >> (64 - 8 * size) } else { value };
-            slot.copy_from_slice(&value.to_le_bytes()[..size]);
-        }
-        Some(())
-    }
-    // A copy of fixed size needs no call.
-    match size {
-        1 => sized(out, 1, big_endian, next),
-        2 => sized(out, 2, big_endian, next),
-        4 => sized(out, 4, big_endian, next),
-        8 => sized(out, 8, big_endian, next),
-        _ => sized(out, size, big_endian, next),
-    }
-}
-
-/// Reads bits, most significant first, as n-bit, scale-offset and szip store them.
-pub(super) struct Bits<'a> {
-    rest: &'a [u8],
-    /// The next `held` bits, at the top; the others are zero.
-    window: u64,
-    held: u32,
-}
-
-impl<'a> Bits<'a> {
-    pub(super) fn new(input: &'a [u8]) -> Self {
-        Self { rest: input, window: 0, held: 0 }
-    }
-
-    /// The next `width` bits, 0 to 64, or `None` past the end.
-    #[inline(always)]
-    pub(super) fn read(&mut self, width: u32) -> Option<u64> {
-        if width <= 32 { self.take(width) } else { Some((self.take(width - 32)? << 32) | self.take(32)?) }
-    }
-
-    /// Counts the zeros before the next one, and passes that one too.
-    #[inline(always)]
-    pub(super) fn unary(&mut self) -> Option<u64> {
-        let mut count = 0;
-        while self.window == 0 {
-            count += u64::from(std::mem::take(&mut self.held));
-            self.refill();
-            require(self.held > 0)?;
-        }
-        let zeros = self.window.leading_zeros();
-        self.window = self.window << zeros << 1;
-        self.held -= zeros + 1;
-        Some(count + u64::from(zeros))
-    }
-
-    #[inline(always)]
-    fn take(&mut self, width: u32) -> Option<u64> {
-        if self.held < width {
-            self.refill();
-        }
-        self.held = self.held.checked_sub(width)?;
-        let value = self.window >> 32 >> (32 - width);
-        self.window <<= width;
-        Some(value)
-    }
-
-    /// Adds 32 bits, or all that remain, to fewer than 32.
-    #[inline(always)]
-    fn refill(&mut self) {
-        let (word, len) = match self.rest.first_chunk() {
-            Some(&word) => (word, 4),
-            None => ([0, 1, 2, 3].map(|i| *self.rest.get(i).unwrap_or(&0)), self.rest.len()),
-        };
-        self.window |= u64::from(u32::from_be_bytes(word)) << (32 - self.held);
-        self.held += 8 * len as u32;
-        self.rest = &self.rest[len..];
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn reads_twelve_bits_at_offset_four_from_libhdf5() {
-        let (chunk, params) = (b"\xab\xc1\x23\xff\xf0", [8, 0, 3, 1, 2, 1, 12, 4]);
+        let chunk = b"\xab\xc1\x23\xff\xf0";
+        let parameters = [8, 0, 3, 1, 2, 1, 12, 4];
         let mut out = [0xff; 6];
-        assert_eq!(decode(chunk, &params, &mut out).unwrap(), 6);
+        assert_eq!(decode(chunk, &parameters, &mut out).unwrap(), 6);
         assert_eq!(out, [0xab, 0xc0, 0x12, 0x30, 0xff, 0xf0]);
-        assert!(decode(&chunk[..4], &params, &mut out).is_err());
+        assert!(decode(&chunk[..4], &parameters, &mut out).is_err());
     }
 
     #[test]
@@ -252,7 +166,7 @@ mod tests {
 
     #[test]
     fn refuses_endless_nesting() {
-        let params = [vec![0, 0, 1], [2, 1].repeat(30_000), vec![4, 1]].concat();
-        assert!(decode(&[0], &params, &mut [0]).is_err());
+        let parameters = [vec![0, 0, 1], [2, 1].repeat(30_000), vec![4, 1]].concat();
+        assert!(decode(&[0], &parameters, &mut [0]).is_err());
     }
 }

@@ -1,4 +1,4 @@
-//! Filter 6: each value less the chunk's minimum, in as few bits as hold them all.
+//! Scale-offset (filter 6): each value less the chunk's minimum, in as few bits as hold them all.
 //!
 //! ```text
 //! u32 bits per value, u8 bytes in the minimum, the minimum padded to 16 bytes        (little-endian)
@@ -11,34 +11,45 @@
 //! The parameters are the method, its factor, the number of elements, the class (1 = float), size,
 //! signedness and byte order (1 = big-endian), whether there is a fill value, and that value, low word first.
 
-use super::nbit::{Bits, copy, fill};
+use super::bits::{Bits, copy_unpacked, fill};
 use crate::error::{Result, bail, ensure, error};
 
 const HEADER_LEN: usize = 21;
 
+// The methods.
 const DECIMAL_SCALE: u32 = 0;
 const EXPONENT_SCALE: u32 = 1;
 const INTEGER: u32 = 2;
 
-pub(super) fn decode(input: &[u8], params: &[u32], out: &mut [u8]) -> Result<usize> {
+// The classes of type.
+const INTEGER_CLASS: u32 = 0;
+const FLOAT_CLASS: u32 = 1;
+
+// The byte orders.
+const LITTLE_ENDIAN: u32 = 0;
+const BIG_ENDIAN: u32 = 1;
+
+pub fn decode(input: &[u8], parameters: &[u32], out: &mut [u8]) -> Result<usize> {
     let Some(&[method, factor, count, class, size, _, order, has_fill, fill_low, fill_high]) =
-        params.first_chunk()
+        parameters.first_chunk()
     else {
         bail!(Damaged, "the scale-offset filter has too few parameters");
     };
     ensure!(method != EXPONENT_SCALE, Unsupported, "scale-offset with exponent scaling is not supported");
     ensure!(
         matches!(
-            (method, class, size, order),
-            (INTEGER, 0, 1 | 2 | 4 | 8, 0 | 1) | (DECIMAL_SCALE, 1, 4 | 8, 0 | 1)
-        ),
+            (method, class, size),
+            (INTEGER, INTEGER_CLASS, 1 | 2 | 4 | 8) | (DECIMAL_SCALE, FLOAT_CLASS, 4 | 8)
+        ) && matches!(order, LITTLE_ENDIAN | BIG_ENDIAN),
         Damaged,
         "the scale-offset filter's parameters do not describe a valid type"
     );
-    let (full_width, size, big_endian) = (8 * size, size as usize, order == 1);
+    let full_width = 8 * size;
+    let size = size as usize;
+    let big_endian = order == BIG_ENDIAN;
     // An integer's factor is its width in bits. Asked to keep them all, the filter writes no header.
     if method == INTEGER && factor == full_width {
-        return copy(input, out);
+        return copy_unpacked(input, out);
     }
 
     let truncated = || error!(Damaged, "the scale-offset data is truncated");
@@ -57,8 +68,10 @@ pub(super) fn decode(input: &[u8], params: &[u32], out: &mut [u8]) -> Result<usi
         return Ok(len);
     }
 
-    let minimum =
-        header[5..][..header[4].min(8).into()].iter().rfold(0, |high, &low| (high << 8) | u64::from(low));
+    let minimum_len = usize::from(header[4].min(8));
+    let mut minimum = [0; 8];
+    minimum[..minimum_len].copy_from_slice(&header[5..][..minimum_len]);
+    let minimum = u64::from_le_bytes(minimum);
     let fill_code = (has_fill == 1).then_some((1 << width) - 1);
     let fill_value = (u64::from(fill_high) << 32) | u64::from(fill_low);
     let codes = Codes { bits: Bits::new(codes), width, fill_code, fill_value, size, big_endian };
@@ -66,10 +79,12 @@ pub(super) fn decode(input: &[u8], params: &[u32], out: &mut [u8]) -> Result<usi
     let restored = if method == INTEGER {
         codes.restore(out, |code| code.wrapping_add(minimum))
     } else if size == 4 {
-        let (scale, minimum) = (10f32.powf(factor as i32 as f32), f32::from_bits(minimum as u32));
+        let scale = 10f32.powf(factor as i32 as f32);
+        let minimum = f32::from_bits(minimum as u32);
         codes.restore(out, |code| (code as i32 as f32 / scale + minimum).to_bits().into())
     } else {
-        let (scale, minimum) = (10f64.powf(f64::from(factor as i32)), f64::from_bits(minimum));
+        let scale = 10f64.powf(f64::from(factor as i32));
+        let minimum = f64::from_bits(minimum);
         codes.restore(out, |code| (code as i64 as f64 / scale + minimum).to_bits())
     };
     restored.map(|()| len).ok_or_else(truncated)

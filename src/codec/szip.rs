@@ -1,25 +1,33 @@
-//! Filter 4: the decoded length as a little-endian `u32`, then Rice-coded samples (CCSDS 121.0-B).
+//! Szip (filter 4): the decoded length as a little-endian `u32`, then Rice-coded samples (CCSDS 121.0-B).
 //!
 //! The parameters are an option mask, samples per block, bits per sample and samples per scanline. Each
 //! scanline is padded to whole blocks and is one reference interval of the standard. Values of 32 or 64
 //! bits are byte-shuffled over the whole chunk and coded as 8-bit samples.
 
-use super::nbit::{Bits, fill, require};
+use super::bits::{Bits, fill, require};
 use crate::error::{Result, bail, ensure, error};
+use crate::limits::zeroed;
 use crate::simd;
 
+// Bits of the option mask.
 const BIG_ENDIAN: u32 = 16;
 const NEAREST_NEIGHBOUR: u32 = 32;
 
 /// Blocks in a segment, at whose end a run of zero blocks can stop.
 const SEGMENT: usize = 64;
+/// The code for a run of zero blocks that reaches the end of its segment.
+const REST_OF_SEGMENT: usize = 4;
 
-pub(super) fn decode(input: &[u8], params: &[u32], out: &mut [u8]) -> Result<usize> {
-    let Some(&[options, block, width, line]) = params.first_chunk() else {
+const MOST_SAMPLES_IN_BLOCK: u32 = 64;
+const MOST_BLOCKS_IN_LINE: u32 = 4096;
+
+pub fn decode(input: &[u8], parameters: &[u32], out: &mut [u8]) -> Result<usize> {
+    let Some(&[options, block, width, line]) = parameters.first_chunk() else {
         bail!(Damaged, "the szip filter has too few parameters");
     };
+    let is_valid_block = (2..=MOST_SAMPLES_IN_BLOCK).contains(&block) && block.is_multiple_of(2);
     ensure!(
-        matches!((width, block, block % 2), (1..=32 | 64, 2..=64, 0)) && (1..=4096 * block).contains(&line),
+        matches!(width, 1..=32 | 64) && is_valid_block && (1..=MOST_BLOCKS_IN_LINE * block).contains(&line),
         Damaged,
         "szip cannot have {width}-bit samples in blocks of {block} and scanlines of {line}"
     );
@@ -34,9 +42,7 @@ pub(super) fn decode(input: &[u8], params: &[u32], out: &mut [u8]) -> Result<usi
     if width < 32 {
         coding.decode(stream, size, out).ok_or_else(corrupt)?;
     } else {
-        let mut shuffled = Vec::new();
-        ensure!(shuffled.try_reserve_exact(len).is_ok(), Limit, "there is no memory for an szip chunk");
-        shuffled.resize(len, 0);
+        let mut shuffled: Vec<u8> = zeroed(len)?;
         Coding { width: 8, ..coding }.decode(stream, 1, &mut shuffled).ok_or_else(corrupt)?;
         simd::unshuffle(&shuffled, size, out);
     }
@@ -45,9 +51,11 @@ pub(super) fn decode(input: &[u8], params: &[u32], out: &mut [u8]) -> Result<usi
 
 struct Coding {
     options: u32,
+    /// Samples in a block.
     block: usize,
     /// Bits per sample, below 32.
     width: u32,
+    /// Samples in a scanline.
     line: usize,
 }
 
@@ -100,7 +108,8 @@ impl Coding {
         if paired {
             // The second extension codes (a, b) as b plus the triangular number of a + b.
             for pair in (0..self.block).step_by(2) {
-                let (mut b, mut sum) = (bits.unary()?, 0);
+                let mut b = bits.unary()?;
+                let mut sum = 0;
                 while b > sum {
                     sum += 1;
                     b -= sum;
@@ -111,20 +120,23 @@ impl Coding {
                 rest[pair + 1] = b;
             }
         } else if option == 0 {
+            // The first option is a run of blocks that hold only zeros.
             let len = match usize::try_from(bits.unary()?).ok()? {
-                run @ 0..4 => (run + 1) * self.block,
-                4 => rest.len().min((SEGMENT - at / self.block % SEGMENT) * self.block),
+                run @ 0..REST_OF_SEGMENT => (run + 1) * self.block,
+                REST_OF_SEGMENT => rest.len().min((SEGMENT - at / self.block % SEGMENT) * self.block),
                 run => run.checked_mul(self.block)?,
             };
             rest.get_mut(first..len)?.fill(0);
             return Some(len);
         } else if option == (1 << option_width) - 1 {
+            // The last option stores the samples as they are.
             for sample in &mut rest[first..self.block] {
                 *sample = bits.read(self.width)?;
             }
         } else {
-            // The high parts of all samples in unary, then their low bits.
-            let (samples, low) = (&mut rest[first..self.block], option - 1);
+            // The high parts of all samples come first, in unary, and then their low bits.
+            let samples = &mut rest[first..self.block];
+            let low = option - 1;
             for sample in samples.iter_mut() {
                 *sample = u64::from(u32::try_from(bits.unary()?).ok()?) << low;
             }

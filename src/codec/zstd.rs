@@ -1,4 +1,6 @@
-//! Filter 32015, and the zstd blocks of bitshuffle and Blosc: Zstandard frames (RFC 8878), with no header.
+//! Zstd (filter 32015), and the zstd blocks of bitshuffle and Blosc: Zstandard frames (RFC 8878).
+//!
+//! A frame may end in a checksum, which is then verified.
 
 use std::cell::Cell;
 
@@ -12,7 +14,7 @@ thread_local! {
 }
 
 /// The output serves as the window, so the sizes that a frame declares cost no memory.
-pub(super) fn decode(input: &[u8], _params: &[u32], out: &mut [u8]) -> Result<usize> {
+pub fn decode(input: &[u8], _parameters: &[u32], out: &mut [u8]) -> Result<usize> {
     let mut decoder = DECODER.take().unwrap_or_default();
     let result = decoder.decompress_to_slice(input, out);
     DECODER.set(Some(decoder));

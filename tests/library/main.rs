@@ -6,6 +6,7 @@ mod cache;
 mod common;
 mod datasets;
 mod files;
+mod filters;
 mod naive;
 mod preparation;
 

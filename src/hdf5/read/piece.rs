@@ -53,13 +53,6 @@ impl Piece {
         Self::new(0, 0, region.at, &loops)
     }
 
-    /// One more than the last element of the chunk that it takes.
-    pub fn end(&self) -> u64 {
-        self.from
-            + 1
-            + self.outer.iter().chain([&self.run]).map(|step| (step.count - 1) * step.from_step).sum::<u64>()
-    }
-
     /// Gives the start of each run in the chunk and in the output.
     #[inline]
     pub fn for_each_run(&self, mut run: impl FnMut(u64, u64) -> Result<()>) -> Result<()> {

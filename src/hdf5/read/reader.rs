@@ -233,10 +233,6 @@ impl Queue {
                             .open(lookup, dataset, key)?
                             .map_or(Bytes::Repeated(fill_of(dataset)), Bytes::Decoded),
                     };
-                    if let Bytes::Decoded(decoder) = &mut bytes {
-                        let end = of_chunk.iter().map(|(.., piece)| piece.end()).max().unwrap_or(0);
-                        decoder.expect(end as usize * dataset.stored.datatype.size)?;
-                    }
                     for (.., piece) in of_chunk {
                         self.mover.run(piece, dataset, &conversion, tile, |at, out| bytes.copy(at, out))?;
                     }

@@ -1,0 +1,161 @@
+//! Damaged chunks: a checksum catches the damage wherever it lies, and without one a window never meets it.
+
+use std::ops::Range;
+
+use h5frames::{Dataset, ErrorKind, OpenOptions, Result, Span};
+use ndarray::ArrayD;
+
+use crate::common::fixtures;
+
+/// A dataset of a fixture, with the file's bytes at hand to damage them.
+struct Sample {
+    file: Vec<u8>,
+    path: &'static str,
+    /// Where its first chunk lies in the file.
+    chunk: Range<usize>,
+}
+
+impl Sample {
+    fn new(name: &str, path: &'static str) -> Self {
+        let file = std::fs::read(fixtures().join("filters").join(name)).unwrap();
+        let mut sample = Self { file, path, chunk: 0..0 };
+        let first = sample.dataset().chunks().unwrap().remove(0);
+        sample.chunk = first.address as usize..(first.address + first.size) as usize;
+        sample
+    }
+
+    fn dataset(&self) -> Dataset {
+        OpenOptions::new().threads(1).open_storage(self.file.clone()).unwrap().dataset(self.path).unwrap()
+    }
+
+    fn stored(&mut self) -> &mut [u8] {
+        &mut self.file[self.chunk.clone()]
+    }
+
+    /// Some whole rows of the first frame.
+    fn rows(&self, rows: Range<u64>) -> Result<ArrayD<f64>> {
+        let dataset = self.dataset();
+        let span = |range: Range<u64>| Span { start: range.start, step: 1, count: range.end - range.start };
+        dataset.read_slice(&[span(0..1), span(rows), span(0..dataset.shape()[2])])
+    }
+
+    /// Flips a bit in each of these stored bytes in turn, and counts the flips that the first row survives.
+    ///
+    /// A flip may pass only if it changes no value anywhere, as one in padding does.
+    fn count_harmless_flips(&mut self, bytes: impl Iterator<Item = usize>) -> usize {
+        let whole: ArrayD<f64> = self.dataset().read().unwrap();
+        let mut harmless = 0;
+        for at in bytes {
+            self.stored()[at] ^= 1 << (at % 8);
+            match self.rows(0..1) {
+                Ok(_) => {
+                    assert!(self.dataset().read().is_ok_and(|read| whole == read), "{} at {at}", self.path);
+                    harmless += 1;
+                }
+                Err(error) => assert_eq!(error.kind(), ErrorKind::Damaged, "{}: {error}", self.path),
+            }
+            self.stored()[at] ^= 1 << (at % 8);
+        }
+        harmless
+    }
+}
+
+#[test]
+fn a_flipped_bit_anywhere_under_a_checksum_fails_the_first_row() {
+    for path in [
+        "deflate",
+        "shuffle_deflate",
+        "bitshuffle_deflate",
+        "bzip2",
+        "zstd",
+        "fletcher32",
+        "fletcher32_lz4",
+        "shuffle_fletcher32_lz4",
+        "bitshuffle_fletcher32",
+    ] {
+        let mut sample = Sample::new("checksums.h5", path);
+        let len = sample.chunk.len();
+        // Adler-32 is weak. This one flip changes values and keeps their sum, and zlib itself accepts it.
+        let is_collision = |at: usize| (path, at) == ("shuffle_deflate", 225);
+        let harmless = sample.count_harmless_flips((0..len).filter(|&at| !is_collision(at)));
+        assert!(harmless < len / 10, "{path}: {harmless} of {len} flips passed");
+    }
+}
+
+#[test]
+fn a_flipped_bit_in_the_last_zlib_block_of_blosc_fails_the_first_row() {
+    let mut sample = Sample::new("checksums.h5", "blosc_zlib");
+    let blocks = blosc_blocks(sample.stored());
+    assert!(blocks.len() > 1);
+    let end = blocks.last().unwrap().stored.end;
+    // In sparse data many flips only move a match from one run of zeros to another.
+    assert!(sample.count_harmless_flips(end - 64..end - 4) < 30);
+    assert_eq!(sample.count_harmless_flips(end - 4..end), 0, "the checksum itself");
+}
+
+struct Block {
+    /// Its compressed bytes in the stored chunk, without what is needed to find other blocks.
+    stored: Range<usize>,
+    /// Its place in the decoded chunk.
+    decoded: Range<usize>,
+}
+
+/// The blocks of a bitshuffle or LZ4 chunk.
+fn chained_blocks(chunk: &[u8]) -> Vec<Block> {
+    let word = |at: usize| u32::from_be_bytes(chunk[at..at + 4].try_into().unwrap()) as usize;
+    let mut blocks = Vec::new();
+    let mut at = 12;
+    for start in (0..word(4)).step_by(word(8)) {
+        let end = at + 4 + word(at);
+        blocks.push(Block { stored: at + 4..end, decoded: start..start + word(8) });
+        at = end;
+    }
+    blocks
+}
+
+/// The blocks of a Blosc chunk that one thread wrote, and that are therefore in order.
+fn blosc_blocks(chunk: &[u8]) -> Vec<Block> {
+    let word = |at: usize| u32::from_le_bytes(chunk[at..at + 4].try_into().unwrap()) as usize;
+    let header_len = if chunk[0] > 2 { 32 } else { 16 };
+    let block_len = word(8);
+    let count = word(4).div_ceil(block_len);
+    let position = |index: usize| if index < count { word(header_len + 4 * index) } else { word(12) };
+    let block = |index| Block {
+        stored: position(index)..position(index + 1),
+        decoded: index * block_len..(index + 1) * block_len,
+    };
+    (0..count).map(block).collect()
+}
+
+#[test]
+fn blocks_outside_the_window_are_not_decoded() {
+    type FindBlocks = fn(&[u8]) -> Vec<Block>;
+    let samples: [(_, _, FindBlocks); _] = [
+        ("bitshuffle.h5", "many_blocks", chained_blocks),
+        ("bitshuffle.h5", "many_blocks_zstd", chained_blocks),
+        ("lz4.h5", "lz4_many_blocks", chained_blocks),
+        ("blosc.h5", "blosc_blosclz_many_blocks", blosc_blocks),
+        ("blosc.h5", "blosc_lz4_many_blocks", blosc_blocks),
+        ("blosc.h5", "blosc_zstd_many_blocks", blosc_blocks),
+    ];
+    for (name, path, find_blocks) in samples {
+        let mut sample = Sample::new(name, path);
+        let dataset = sample.dataset();
+        let row_len = dataset.shape()[2] as usize * dataset.datatype().size();
+        let middle = dataset.shape()[1] / 2;
+        let window = middle as usize * row_len..(middle as usize + 3) * row_len;
+        let expected = sample.rows(middle..middle + 3).unwrap();
+
+        for block in find_blocks(sample.stored()) {
+            if block.decoded.end <= window.start || block.decoded.start >= window.end {
+                sample.stored()[block.stored].fill(0x7f);
+            }
+        }
+        assert_eq!(sample.rows(middle..middle + 3).unwrap(), expected, "{path}");
+        // The damage is real, on both sides of the window.
+        let last = dataset.shape()[1] - 1;
+        for row in [0, last] {
+            assert_eq!(sample.rows(row..row + 1).unwrap_err().kind(), ErrorKind::Damaged, "{path}");
+        }
+    }
+}
