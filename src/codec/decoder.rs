@@ -36,7 +36,7 @@ pub struct Pipeline<'a> {
 
 impl Pipeline<'_> {
     /// The filters that the writer applied, from the last to the first.
-    fn to_undo(&self) -> impl Iterator<Item = &Filter> {
+    fn applied_in_reverse(&self) -> impl Iterator<Item = &Filter> {
         let numbered = self.filters.iter().enumerate().rev();
         numbered.filter(|(number, _)| self.skipped >> number & 1 == 0).map(|(_, filter)| filter)
     }
@@ -64,7 +64,7 @@ impl Decoder {
         self.len = self.input.len();
 
         let total = pipeline.total;
-        let mut filters = pipeline.to_undo().peekable();
+        let mut filters = pipeline.applied_in_reverse().peekable();
         while let Some(filter) = filters.next() {
             let is_innermost = filters.peek().is_none();
             let room = if is_innermost { total } else { MOST_EXPANSION * total + MOST_HEADER_BYTES };

@@ -3,11 +3,14 @@
 use super::input::Input;
 use crate::error::{Result, ensure};
 
+/// Takes a stored chunk and the filter's parameters, and returns how many bytes it wrote to the output.
+type DecodeWhole = fn(&[u8], &[u32], &mut [u8]) -> Result<usize>;
+
 /// How a built-in filter is undone.
 #[derive(Clone, Copy)]
 pub enum Method {
-    /// Decodes a whole chunk, given the filter's parameters, and returns the number of bytes produced.
-    Whole(fn(&[u8], &[u32], &mut [u8]) -> Result<usize>),
+    /// Decodes a whole chunk.
+    Whole(DecodeWhole),
     /// Verifies a checksum that follows the data, and returns the data.
     Verify(fn(&[u8]) -> Result<&[u8]>),
     /// Makes a decoder that gives any part of a chunk, and forecasts from the parameters what a part needs.

@@ -1,10 +1,30 @@
 //! Every level that this processor has, against naive references.
 
+use std::io::Write;
+use std::sync::LazyLock;
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{Level, SLACK};
+use super::level::Level;
+use super::lz4::SLACK;
+
+/// The levels to test. The first call says which ones this processor cannot run.
+fn levels() -> Vec<Level> {
+    static LEVELS: LazyLock<Vec<Level>> = LazyLock::new(|| {
+        let available = Level::available();
+        for name in ["Avx2", "Avx512", "Neon"] {
+            if !available.iter().any(|level| level.name() == name) {
+                // The test harness hides what `eprintln!` prints in a test that passes.
+                let notice = format!("skipped: the {name} kernels, which this processor cannot run\n");
+                std::io::stderr().write_all(notice.as_bytes()).unwrap();
+            }
+        }
+        available
+    });
+    LEVELS.clone()
+}
 
 /// Bytes like bit planes: runs, short patterns, noise and far repeats.
 fn compressible() -> impl Strategy<Value = Vec<u8>> {
@@ -47,7 +67,7 @@ proptest! {
     #[test]
     fn lz4_restores_what_lz4_flex_packed_whatever_the_scratch_holds(bytes in compressible(), dirt: u8) {
         let block = lz4_flex::block::compress(&bytes);
-        for level in Level::available() {
+        for level in levels() {
             prop_assert_eq!(decode(level, &block, bytes.len(), dirt), Some(bytes.clone()), "{:?}", level);
         }
     }
@@ -62,7 +82,7 @@ proptest! {
         block.truncate(block.len().saturating_sub(cut));
         let mut out = vec![0; bytes.len()];
         let want = (lz4_flex::block::decompress_into(&block, &mut out).ok() == Some(bytes.len())).then_some(out);
-        for level in Level::available() {
+        for level in levels() {
             prop_assert_eq!(&decode(level, &block, bytes.len(), dirt), &want, "{:?}", level);
         }
     }
@@ -71,7 +91,7 @@ proptest! {
     fn find_equals_a_filter(values in vec(any::<u16>(), 0..9000), least: u16, shift in 0..12u32) {
         let passes = |value: u16| value <= least >> shift;
         let want: Vec<u32> = (7..).zip(&values).filter(|(_, value)| passes(**value)).map(|(at, _)| at).collect();
-        for level in Level::available() {
+        for level in levels() {
             let mut found = Vec::new();
             level.find(&values, passes, 7, &mut found);
             prop_assert_eq!(&found, &want, "{:?}", level);
@@ -89,7 +109,8 @@ proptest! {
         let count = 8 * groups;
         let gap = |element: usize| if noise[0] < 128 && element % 600 < 12 { 255 } else { 0 };
         let elements: Vec<u8> = (0..count * size).map(|i| if i % size < used_bytes { noise[i % 997] } else { gap(i / size) }).collect();
-        let (mut bit_planes, mut byte_planes) = (vec![0; count * size], vec![0; count * size]);
+        let mut bit_planes = vec![0; count * size];
+        let mut byte_planes = vec![0; count * size];
         for (i, j) in (0..count).flat_map(|i| (0..size).map(move |j| (i, j))) {
             byte_planes[j * count + i] = elements[i * size + j];
             for bit in 0..8 {
@@ -97,7 +118,7 @@ proptest! {
             }
         }
         let [a, b] = ends.map(|end| end % (count + 1));
-        for (level, range) in Level::available().into_iter().flat_map(|level| [(level, a.min(b)..a.max(b)), (level, 0..count)]) {
+        for (level, range) in levels().into_iter().flat_map(|level| [(level, a.min(b)..a.max(b)), (level, 0..count)]) {
             let want = &elements[range.start * size..range.end * size];
             let mut out = vec![0xa5; want.len()];
             let held = groups * (8 * used_bytes + 1).min(8 * size);

@@ -2,8 +2,9 @@
 
 use std::mem::MaybeUninit;
 
+use super::kernel::Kernel;
+use super::level::Level;
 use super::vector::Vector;
-use super::{Kernel, Level};
 
 impl Level {
     /// Fills `out` with the elements of a bit-transposed block from number `first` on.
@@ -21,6 +22,19 @@ impl Level {
     }
 }
 
+/// Undoes the byte shuffle of a whole buffer. Bytes after the last whole element are copied.
+pub fn unshuffle(input: &[u8], element_size: usize, out: &mut [u8]) {
+    let whole = input.len() - input.len() % element_size;
+    Level::current().unshuffle(&input[..whole], element_size, 0, &mut out[..whole]);
+    out[whole..].copy_from_slice(&input[whole..]);
+}
+
+/// [`Level::untranspose`] for a block with all its planes.
+pub fn untranspose(planes: &[u8], element_size: usize, first: usize, out: &mut [u8]) {
+    Level::current().untranspose(planes, planes.len() / (8 * element_size), element_size, first, out);
+}
+
+/// The planes hold one bit of each element if `BITS` is true, and otherwise one byte.
 struct Transpose<'a, const BITS: bool> {
     planes: &'a [u8],
     plane_len: usize,
@@ -49,7 +63,7 @@ impl<const BITS: bool> Kernel for Transpose<'_, BITS> {
 }
 
 impl<const BITS: bool> Transpose<'_, BITS> {
-    /// For odd element sizes, and planes that are shorter than a vector.
+    /// Works a byte at a time, which serves any element size and planes that are shorter than a vector.
     fn bytewise(self) {
         let Self { planes, plane_len, size, first, out } = self;
         let plane = |number: usize| &planes[(number * plane_len).min(planes.len() - plane_len)..];
@@ -64,7 +78,7 @@ impl<const BITS: bool> Transpose<'_, BITS> {
         }
     }
 
-    /// Bit planes become byte planes `8 * WIDTH` elements at a time, and those are interleaved.
+    /// Turns bit planes into byte planes, `8 * WIDTH` elements of `S` bytes at a time, and interleaves those.
     #[inline(always)]
     unsafe fn vectorwise<V: Vector, const S: usize>(self) {
         let Self { planes, plane_len, mut first, mut out, .. } = self;
@@ -74,17 +88,21 @@ impl<const BITS: bool> Transpose<'_, BITS> {
             // SAFETY: There are `S` planes, and the elements lie within them.
             return unsafe { interleave::<V, S>(planes.as_ptr().add(first), plane_len, out) };
         }
-        let last = planes.len() - plane_len;
+        let last_plane = planes.len() - plane_len;
         let mut bytes = MaybeUninit::<[[V; 8]; S]>::uninit();
         let bytes = bytes.as_mut_ptr().cast::<[V; 8]>();
         while !out.is_empty() {
+            // Near the end of the planes the vectors overlap those before them, and their first elements are skipped.
             let column = (first / 8).min(plane_len - V::WIDTH);
             let skipped = first - 8 * column;
             let (now, later) = out.split_at_mut(out.len().min((8 * V::WIDTH - skipped) * S));
-            // SAFETY: No plane starts after `last`, and `column + WIDTH` is within a plane. All of `bytes` is
+            // SAFETY: No plane starts after `last_plane`, and `column + WIDTH` is within a plane. All of `bytes` is
             // written before it is read, and the elements of `now` lie within it.
             unsafe {
-                let (mut at, last, mut is_repeat) = (column, last + column, false);
+                let mut at = column;
+                let last = last_plane + column;
+                // Once a whole group is the last plane over again, all later groups are the same.
+                let mut is_repeat = false;
                 let mut group = [V::splat(0); 8];
                 for j in 0..S {
                     if !is_repeat {
@@ -92,7 +110,8 @@ impl<const BITS: bool> Transpose<'_, BITS> {
                         let mut any = V::splat(0);
                         for plane in &mut group {
                             *plane = V::load(planes.as_ptr().add(at));
-                            (any, at) = (any.or(*plane), last.min(at + plane_len));
+                            any = any.or(*plane);
+                            at = last.min(at + plane_len);
                         }
                         // Counts are small, so the upper bytes are mostly empty.
                         if j == 0 || !any.is_zero() {
@@ -103,7 +122,8 @@ impl<const BITS: bool> Transpose<'_, BITS> {
                 }
                 interleave::<V, S>(bytes.cast::<u8>().add(skipped), 8 * V::WIDTH, now);
             }
-            (first, out) = (first + now.len() / S, later);
+            first += now.len() / S;
+            out = later;
         }
     }
 }
@@ -114,7 +134,8 @@ impl<const BITS: bool> Transpose<'_, BITS> {
 /// Each of the `S` planes must have a byte for each element.
 #[inline(always)]
 unsafe fn interleave<V: Vector, const S: usize>(planes: *const u8, plane_len: usize, out: &mut [u8]) {
-    let (count, out) = (out.len() / S, out.as_mut_ptr());
+    let count = out.len() / S;
+    let out = out.as_mut_ptr();
     // SAFETY: The caller vouches for the instructions and the planes. No access passes element `count`.
     unsafe {
         if count < V::WIDTH {
@@ -122,7 +143,8 @@ unsafe fn interleave<V: Vector, const S: usize>(planes: *const u8, plane_len: us
         }
         for at in (0..count).step_by(V::WIDTH) {
             // The last vectors overlap those before them.
-            let (at, mut bytes) = (at.min(count - V::WIDTH), [V::splat(0); S]);
+            let at = at.min(count - V::WIDTH);
+            let mut bytes = [V::splat(0); S];
             for (j, bytes) in bytes.iter_mut().enumerate() {
                 *bytes = V::load(planes.add(j * plane_len + at));
             }

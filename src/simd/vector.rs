@@ -1,6 +1,4 @@
-//! What the kernels need of a vector of bytes, and a portable one.
-
-use std::array::from_fn;
+//! What the kernels need of a vector of bytes.
 
 /// A register of bytes.
 ///
@@ -9,6 +7,7 @@ use std::array::from_fn;
 /// `WIDTH` readable or writable bytes, at any alignment.
 #[allow(clippy::missing_safety_doc)]
 pub trait Vector: Copy {
+    /// How many bytes it holds.
     const WIDTH: usize;
 
     unsafe fn load(from: *const u8) -> Self;
@@ -27,6 +26,7 @@ pub trait Vector: Copy {
         let mut words = [0u64; 8];
         // SAFETY: No vector is wider than the array.
         unsafe { self.store(words.as_mut_ptr().cast()) };
+        // The mask keeps bit `i` of byte `i`, and the product adds all the bytes into the top one.
         let gathered = |word: u64| (word & 0x8040_2010_0804_0201).wrapping_mul(0x0101_0101_0101_0101) >> 56;
         words[..Self::WIDTH / 8].iter().rfold(0, |bits, &word| bits << 8 | gathered(word))
     }
@@ -47,7 +47,7 @@ pub trait Vector: Copy {
     /// Loads `WIDTH` bytes and repeats the first `period` of them, for `period` from 1 to `WIDTH`.
     unsafe fn load_repeating(from: *const u8, period: usize) -> Self;
 
-    /// The same for 16 bytes, which it stores.
+    /// Stores 16 bytes that repeat the first `period` bytes at `from`.
     #[inline(always)]
     unsafe fn repeat_16(from: *const u8, period: usize, to: *mut u8) {
         // SAFETY: The caller vouches for the instructions and the memory, and wider vectors override this.
@@ -83,6 +83,7 @@ pub trait Vector: Copy {
     }
 }
 
+/// Swaps the two off-diagonal corners of each square of `2 * DISTANCE` bits. `keep` masks the lower one.
 #[inline(always)]
 unsafe fn swap_corners<V: Vector, const DISTANCE: usize>(planes: &mut [V; 8], keep: u8) {
     for i in 0..4 {
@@ -91,8 +92,8 @@ unsafe fn swap_corners<V: Vector, const DISTANCE: usize>(planes: &mut [V; 8], ke
         // SAFETY: The caller vouches for the instructions.
         unsafe {
             let change = a.shift_right(DISTANCE as u32).xor(b).and(V::splat(keep));
-            (planes[low], planes[low + DISTANCE]) =
-                (a.xor(change.shift_left(DISTANCE as u32)), b.xor(change));
+            planes[low] = a.xor(change.shift_left(DISTANCE as u32));
+            planes[low + DISTANCE] = b.xor(change);
         }
     }
 }
@@ -110,75 +111,6 @@ pub static REPEATS: Repeats = {
     }
     Repeats(rows)
 };
-
-/// Plain arrays, which the compiler maps to whatever the baseline has.
-#[derive(Clone, Copy)]
-pub struct Portable([u8; 16]);
-
-impl Portable {
-    #[inline(always)]
-    fn map_words(self, change: impl Fn(u64) -> u64) -> Self {
-        Self(bytemuck::cast(bytemuck::cast::<_, [u64; 2]>(self.0).map(change)))
-    }
-}
-
-impl Vector for Portable {
-    const WIDTH: usize = 16;
-
-    #[inline(always)]
-    unsafe fn load(from: *const u8) -> Self {
-        // SAFETY: The caller vouches for the memory.
-        Self(unsafe { from.cast::<[u8; 16]>().read() })
-    }
-    #[inline(always)]
-    unsafe fn store(self, to: *mut u8) {
-        // SAFETY: The caller vouches for the memory.
-        unsafe { to.cast::<[u8; 16]>().write(self.0) }
-    }
-    #[inline(always)]
-    unsafe fn splat(byte: u8) -> Self {
-        Self([byte; 16])
-    }
-    #[inline(always)]
-    unsafe fn or(self, other: Self) -> Self {
-        Self(from_fn(|i| self.0[i] | other.0[i]))
-    }
-    #[inline(always)]
-    unsafe fn and(self, other: Self) -> Self {
-        Self(from_fn(|i| self.0[i] & other.0[i]))
-    }
-    #[inline(always)]
-    unsafe fn xor(self, other: Self) -> Self {
-        Self(from_fn(|i| self.0[i] ^ other.0[i]))
-    }
-    #[inline(always)]
-    unsafe fn is_zero(self) -> bool {
-        self.0 == [0; 16]
-    }
-    #[inline(always)]
-    unsafe fn equals(self, other: Self) -> Self {
-        Self(from_fn(|i| if self.0[i] == other.0[i] { 255 } else { 0 }))
-    }
-    #[inline(always)]
-    unsafe fn shift_left(self, bits: u32) -> Self {
-        self.map_words(|word| word << bits)
-    }
-    #[inline(always)]
-    unsafe fn shift_right(self, bits: u32) -> Self {
-        self.map_words(|word| word >> bits)
-    }
-    #[inline(always)]
-    unsafe fn zip(self, other: Self) -> [Self; 2] {
-        let pairs: [u16; 16] = from_fn(|i| u16::from(self.0[i]) | u16::from(other.0[i]) << 8);
-        bytemuck::cast::<_, [[u8; 16]; 2]>(pairs).map(Self)
-    }
-    #[inline(always)]
-    unsafe fn load_repeating(from: *const u8, period: usize) -> Self {
-        // SAFETY: The caller vouches for the memory.
-        let bytes = unsafe { Self::load(from) }.0;
-        Self(from_fn(|i| bytes[i % period]))
-    }
-}
 
 /// Implements methods of [`Vector`] that are one expression of intrinsics each.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]

@@ -2,9 +2,10 @@
 
 use std::arch::x86_64::*;
 
-use super::Kernel;
+use super::kernel::Kernel;
 use super::vector::{REPEATS, Vector, intrinsics};
 
+/// Defines a test for some instructions and a function that runs a kernel with them, from one list.
 macro_rules! level {
     ($has:ident, $with:ident, $vector:ty, $($feature:tt)+) => {
         pub fn $has() -> bool {

@@ -39,46 +39,53 @@ impl Sample {
         dataset.read_slice(&[span(0..1), span(rows), span(0..dataset.shape()[2])])
     }
 
-    /// Flips a bit in each of these stored bytes in turn, and counts the flips that the first row survives.
-    ///
-    /// A flip may pass only if it changes no value anywhere, as one in padding does.
-    fn count_harmless_flips(&mut self, bytes: impl Iterator<Item = usize>) -> usize {
+    /// Flips a bit in each of these stored bytes in turn, and reads only the first row.
+    fn flip(&mut self, bytes: Range<usize>) -> Unnoticed {
         let whole: ArrayD<f64> = self.dataset().read().unwrap();
-        let mut harmless = 0;
+        let mut unnoticed = Unnoticed::default();
         for at in bytes {
             self.stored()[at] ^= 1 << (at % 8);
             match self.rows(0..1) {
-                Ok(_) => {
-                    assert!(self.dataset().read().is_ok_and(|read| whole == read), "{} at {at}", self.path);
-                    harmless += 1;
-                }
                 Err(error) => assert_eq!(error.kind(), ErrorKind::Damaged, "{}: {error}", self.path),
+                Ok(_) if self.dataset().read().is_ok_and(|read| whole == read) => unnoticed.harmless += 1,
+                Ok(_) => unnoticed.harmful.push(at),
             }
             self.stored()[at] ^= 1 << (at % 8);
         }
-        harmless
+        unnoticed
     }
+}
+
+/// The flips that gave no error.
+#[derive(Debug, Default, PartialEq)]
+struct Unnoticed {
+    /// How many changed no value anywhere, as one in padding does.
+    harmless: usize,
+    /// Where the others were.
+    harmful: Vec<usize>,
 }
 
 #[test]
 fn a_flipped_bit_anywhere_under_a_checksum_fails_the_first_row() {
-    for path in [
-        "deflate",
-        "shuffle_deflate",
-        "bitshuffle_deflate",
-        "bzip2",
-        "zstd",
-        "fletcher32",
-        "fletcher32_lz4",
-        "shuffle_fletcher32_lz4",
-        "bitshuffle_fletcher32",
-    ] {
+    // Adler-32 and Fletcher-32 are weak. The listed flips change values but not their sums, and libhdf5
+    // accepts them too.
+    let samples: [(_, &[usize]); _] = [
+        ("deflate", &[]),
+        ("shuffle_deflate", &[225]),
+        ("bitshuffle_deflate", &[]),
+        ("bzip2", &[]),
+        ("zstd", &[]),
+        ("fletcher32", &[]),
+        ("fletcher32_lz4", &[773]),
+        ("shuffle_fletcher32_lz4", &[]),
+        ("bitshuffle_fletcher32", &[]),
+    ];
+    for (path, collisions) in samples {
         let mut sample = Sample::new("checksums.h5", path);
         let len = sample.chunk.len();
-        // Adler-32 is weak. This one flip changes values and keeps their sum, and zlib itself accepts it.
-        let is_collision = |at: usize| (path, at) == ("shuffle_deflate", 225);
-        let harmless = sample.count_harmless_flips((0..len).filter(|&at| !is_collision(at)));
-        assert!(harmless < len / 10, "{path}: {harmless} of {len} flips passed");
+        let unnoticed = sample.flip(0..len);
+        assert_eq!(unnoticed.harmful, collisions, "{path}");
+        assert!(unnoticed.harmless < len / 10, "{path}: {unnoticed:?} of {len}");
     }
 }
 
@@ -88,9 +95,8 @@ fn a_flipped_bit_in_the_last_zlib_block_of_blosc_fails_the_first_row() {
     let blocks = blosc_blocks(sample.stored());
     assert!(blocks.len() > 1);
     let end = blocks.last().unwrap().stored.end;
-    // In sparse data many flips only move a match from one run of zeros to another.
-    assert!(sample.count_harmless_flips(end - 64..end - 4) < 30);
-    assert_eq!(sample.count_harmless_flips(end - 4..end), 0, "the checksum itself");
+    assert_eq!(sample.flip(end - 64..end - 4).harmful, [0; 0]);
+    assert_eq!(sample.flip(end - 4..end), Unnoticed::default(), "the checksum itself");
 }
 
 struct Block {
