@@ -66,9 +66,7 @@ impl WrittenType {
     fn explain(self, error: Error) -> Error {
         let is_about_the_type = error.remedies().iter().any(|remedy| remedy.option == "dtype");
         if self.is_narrowed && is_about_the_type {
-            error.with_note(
-                "ImageJ and Pillow open a TIFF of at most 32 bits, of which float32 holds the most",
-            )
+            error.with_note("ImageJ and Pillow open nothing that holds more than float32")
         } else {
             error
         }

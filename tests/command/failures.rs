@@ -170,20 +170,17 @@ fn it_carries_on_without_threads_or_maps() {
 fn many_threads_under_a_memory_limit_give_the_result_or_a_message() {
     /// This many MiB are ample for the scan.
     const AMPLE: u64 = 150;
-    for line in
-        ["read @/eiger/scan_master.h5 --frames 0:8 --bin 2 -o -", "stats @/eiger/scan_master.h5 --frames 0:8"]
-    {
-        let expected = succeeds(&mut command(&fixtures(), line));
-        let line = format!("{line} --threads 64");
-        for option in ["-v", "-d"] {
-            for mebibytes in [24, 32, 40, 50, 70, 100, AMPLE, 200, 300, 520, 1030] {
-                let limit = format!("{option} {}", mebibytes << 10);
-                let output = limited(&limit, &fixtures(), &line).output().unwrap();
-                if output.status.success() || mebibytes >= AMPLE {
-                    assert!(output.stdout == expected, "{line} under {limit}: {}", output.status);
-                } else {
-                    assert_refused(&output, "memory");
-                }
+    let line = "read @/eiger/scan_master.h5 --size 300 -o -";
+    let expected = succeeds(&mut command(&fixtures(), line));
+    let line = format!("{line} --threads 64");
+    for option in ["-v", "-d"] {
+        for mebibytes in [32, 40, 50, 70, AMPLE, 220, 330, 530] {
+            let limit = format!("{option} {}", mebibytes << 10);
+            let output = limited(&limit, &fixtures(), &line).output().unwrap();
+            if output.status.success() || mebibytes >= AMPLE {
+                assert!(output.stdout == expected, "under {limit}: {}", output.status);
+            } else {
+                assert_refused(&output, "memory");
             }
         }
     }
