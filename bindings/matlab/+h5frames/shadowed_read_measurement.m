@@ -24,16 +24,20 @@ function folder = shadowed_folder()
     folder = '';
 end
 
-% The working folder comes before the path, and a handle stays with the function that it found. The call
-% itself is made back in the user's folder, where relative names lead to the data.
+% Puts the other reader first for a moment. A handle stays with the function that it found then.
 function reader = reader_in(folder)
-    previous = cd(folder);
-    restore = onCleanup(@() cd(previous));
     if exist('OCTAVE_VERSION', 'builtin')
         % Octave remembers which file a package's function is in, but takes the package for a plain folder too.
-        cd('+io');
+        % Changing the working folder instead would make it drop the relative folders of its path.
+        package = fullfile(make_absolute_filename(folder), '+io');
+        warning('off', 'Octave:addpath-pkg', 'local');
+        warning('off', 'Octave:shadowed-function', 'local');
+        addpath(package);
+        restore = onCleanup(@() rmpath(package));
         reader = @read_measurement;
     else
+        previous = cd(folder);
+        restore = onCleanup(@() cd(previous));
         reader = @io.read_measurement;
     end
 end

@@ -109,7 +109,8 @@ function other_extensions(frames)
                 ' mexCallMATLAB(1, plhs, nrhs, (mxArray **)prhs, "stand_in"); }\n']));
             mkoctfile('--mex', '-o', [name '.mex'], [name '.c']);
         end
-        addpath(folder, '-end');
+        % A relative folder must stay on the path too.
+        addpath(folder, 'layouts', '-end');
         before = {pwd(), path()};
         for extension = {'cbf', 'tiff'}
             arg = struct('extension', extension, 'data_path', 'cases.json', 'its_own_field', 7);
@@ -119,7 +120,7 @@ function other_extensions(frames)
         arg.data_path = 'absent.cbf';
         fail('io.read_measurement(arg)', 'not there');
         assert({pwd(), path()}, before);
-        rmpath(folder);
+        rmpath(folder, 'layouts');
         confirm_recursive_rmdir(false, 'local');
         rmdir(folder, 's');
     end
