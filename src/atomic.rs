@@ -84,6 +84,11 @@ impl AtomicFile {
         if let Draft::Named(draft) = &self.draft { Some(draft) } else { None }
     }
 
+    /// What has been written, which can be read through this even after the file has lost its name.
+    pub(crate) fn as_file(&self) -> &fs::File {
+        &self.file
+    }
+
     /// Puts the file in its place.
     pub fn commit(mut self) -> Result<()> {
         let draft = match std::mem::replace(&mut self.draft, Draft::None) {

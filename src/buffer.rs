@@ -146,6 +146,36 @@ impl Values {
         Self { dtype, shape: shape.to_vec(), buffer }
     }
 
+    /// Copies numbers that are in row-major order, such as a mask for [`Request::set_array`](crate::Request::set_array).
+    pub fn from_slice<T: Element>(shape: &[usize], numbers: &[T]) -> Result<Self> {
+        Self::from_bytes(T::DTYPE, shape, cast_slice(numbers))
+    }
+
+    /// The same for numbers whose type is known only at run time.
+    pub fn from_bytes(dtype: Dtype, shape: &[usize], bytes: &[u8]) -> Result<Self> {
+        let expected = product(shape.iter().chain([&dtype.size()]).map(|&len| len as u64))?;
+        ensure!(
+            bytes.len() as u64 == expected,
+            Request,
+            "{} bytes are not {shape:?} {dtype} values",
+            bytes.len()
+        );
+        let mut values = Self::zeroed(dtype, shape)?;
+        values.as_bytes_mut().copy_from_slice(bytes);
+        Ok(values)
+    }
+
+    /// Booleans as the bytes 0 and 1.
+    pub(crate) fn of_flags(flags: ndarray::ArrayViewD<bool>) -> Self {
+        let mut buffer = Buffer { words: vec![0; (flags.len() + CACHE_LINE).div_ceil(8)], len: flags.len() };
+        buffer
+            .get_mut()
+            .iter_mut()
+            .zip(&flags)
+            .for_each(|(byte, flag): (&mut u8, _)| *byte = u8::from(*flag));
+        Self::new(Dtype::U8, flags.shape(), buffer)
+    }
+
     pub(crate) fn into_buffer(self) -> Buffer {
         self.buffer
     }
@@ -183,5 +213,11 @@ impl Values {
     /// Each number as the shortest text that identifies it.
     pub fn texts(&self) -> impl Iterator<Item = String> + '_ {
         self.as_bytes().chunks_exact(self.dtype.size()).map(|bytes| self.dtype.text(bytes))
+    }
+}
+
+impl std::hash::Hash for Values {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        (self.dtype, &self.shape, self.as_bytes()).hash(hasher);
     }
 }

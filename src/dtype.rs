@@ -164,8 +164,12 @@ impl FromStr for Dtype {
     }
 }
 
+/// How many values a [`Real::Partial`] holds the sum of.
+pub(crate) const MOST_PARTIAL_TERMS: usize = 1 << 15;
+
 /// What generic kernels need of a real number. Every method is exact where the result can be.
-pub(crate) trait Real: Element + PartialOrd + Default {
+#[doc(hidden)]
+pub trait Real: Element + PartialOrd + Default {
     /// The value that detectors write for an invalid pixel: the maximum, -1 or NaN.
     const MARKER: Self;
     const LOWEST: Self;
@@ -173,7 +177,7 @@ pub(crate) trait Real: Element + PartialOrd + Default {
 
     /// The type of sums: 64 bits of the same kind.
     type Wide: Real;
-    /// A narrower type that holds the sum of up to 2¹⁵ values, where there is one.
+    /// A narrower type that holds the sum of `MOST_PARTIAL_TERMS` values, where there is one.
     type Partial: Real;
 
     fn to_i128(self) -> i128;
@@ -215,20 +219,13 @@ pub(crate) trait Real: Element + PartialOrd + Default {
         }
     }
 
-    /// Whether this is what a detector would write for an invalid pixel.
+    /// What no value is below: negative infinity, or the lowest integer.
     #[inline(always)]
-    fn is_marker(self) -> bool {
-        match const { Self::DTYPE.kind() } {
-            'u' => self == Self::MARKER,
-            'i' => self < Self::default(),
-            _ => self.partial_cmp(&self).is_none(),
-        }
+    fn least() -> Self {
+        Self::from_f64(f64::NEG_INFINITY)
     }
 }
 
-/// Implements [`Real`] for types that share a marker, a method for adding and a type of sums.
-///
-/// Each type is followed by that of its partial sums.
 macro_rules! real {
     ($marker:expr, $plus:ident, $wide:ty, $($rust:ident => $partial:ty),+) => {$(
         impl Real for $rust {

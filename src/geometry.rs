@@ -23,11 +23,30 @@ pub struct Span {
     pub count: u64,
 }
 
-impl From<Range<u64>> for Span {
-    fn from(range: Range<u64>) -> Self {
-        Self { start: range.start, step: 1, count: range.end.saturating_sub(range.start) }
+impl<I: Index> From<Range<I>> for Span {
+    fn from(range: Range<I>) -> Self {
+        let start = range.start.to_u64();
+        Self { start, step: 1, count: range.end.to_u64().saturating_sub(start) }
     }
 }
+
+/// An integer that serves as an index or a count: `usize`, `u64`, or a literal. A negative one is out of any range.
+pub trait Index: Copy {
+    /// The same number, or the highest `u64` for a negative one.
+    fn to_u64(self) -> u64;
+}
+
+macro_rules! indices {
+    ($($integer:ty),+) => {$(
+        impl Index for $integer {
+            #[inline]
+            fn to_u64(self) -> u64 {
+                u64::try_from(self).unwrap_or(u64::MAX)
+            }
+        }
+    )+};
+}
+indices!(u8, u16, u32, u64, usize, i32, i64, isize);
 
 impl Span {
     pub(crate) fn single(index: u64) -> Self {

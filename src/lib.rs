@@ -16,20 +16,6 @@
 //! Handles are `Send + Sync` and cheap to clone. There is no global lock, and files are never written to or
 //! locked. No input makes this crate panic, hang or invent a frame: see [`Limits`] and [`Missing`].
 //!
-//! # Layers
-//!
-//! Imports point down this list.
-//!
-//! | Modules | Job |
-//! |---|---|
-//! | `bin`, `export` | Arguments, progress and the sandbox; npy, npz, TIFF, PNG and CSV |
-//! | `frames` | A scan as a stack: discovery, masks, windows, preparation, reductions, batches |
-//! | `read` | A selection becomes pieces of chunks, with virtual datasets flattened, and threads decode them |
-//! | `file` | Groups, datasets, attributes and links; the six chunk indexes behind one lookup |
-//! | `format`, `codec` | Bytes to structures; filters that decode byte ranges |
-//! | `source`, `simd` | Maps, positional reads and memory; vector kernels. All `unsafe` code is here |
-//! | `error`, `limits`, `dtype`, `geometry`, `buffer`, `npy`, `atomic` | Used by all |
-//!
 //! # Features
 //!
 //! - `export`: the `export` module.
@@ -38,16 +24,18 @@
 #[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]
 compile_error!("h5frames needs a little-endian, 64-bit target");
 
+mod api;
 mod atomic;
 mod buffer;
 mod codec;
 mod dtype;
+mod engine;
+mod errands;
 mod error;
 mod escaped;
 mod executor;
 #[cfg(feature = "export")]
 pub mod export;
-mod frames;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod geometry;
@@ -56,29 +44,34 @@ mod limits;
 mod lock;
 mod npy;
 mod pages;
+mod prepare;
+pub mod reduce;
 mod remedy;
+mod request;
+mod scan;
 mod simd;
 mod storage;
 
+pub use api::{FrameStack, OpenOptions, Selection};
 #[doc(hidden)]
 pub use atomic::AtomicFile;
 pub use buffer::Values;
 pub use codec::Filter;
 pub use dtype::{Dtype, Element};
+pub use engine::{Batch, Batches, Checkup, Progress};
 pub use error::{Error, ErrorKind, Result};
 #[doc(hidden)]
 pub use escaped::Escaped;
-pub use frames::{
-    Batch, Batches, Center, Fault, FrameStack, Frames, Geometry, Info, Invalid, Origin, Progress, Reduction,
-    Rows, Selection, Source, Sparse, SparseOptions, Stats,
-};
-pub use geometry::Span;
-pub use hdf5::file::{
-    Attribute, Chunk, Dataset, Entry, File, Group, Layout, Link, Missing, Object, OpenOptions,
-};
+pub use geometry::{Index, Span};
+pub use hdf5::file::{Attribute, Chunk, Dataset, Entry, File, Group, Layout, Link, Object};
 pub use hdf5::format::datatype::Datatype;
 pub use limits::Limits;
+pub use reduce::{Reduction, Rows, Sparse, SparseOptions, Stats};
 pub use remedy::{Remedy, Setting};
+pub use request::{
+    AxisRange, Center, Frames, Invalid, Missing, OptionGroup, OptionKind, OptionSpec, Request,
+};
+pub use scan::{Fault, Geometry, Info, Origin, Source};
 pub use storage::{Io, Storage};
 /// The crates whose types are in this one's interface.
 pub use {half, ndarray, num_complex};

@@ -118,6 +118,11 @@ impl Decoder {
         Ok(())
     }
 
+    /// How far into the chunk's stored bytes it has had to look.
+    pub fn stored_reached(&self) -> usize {
+        self.input.stored_reached()
+    }
+
     /// Replaces the input with what a function makes of it.
     fn decode_whole(&mut self, filter: &Filter, decode: &Decode, context: &Context) -> Result<()> {
         let out = &mut self.spare.resize(context.room + SLACK)?[..context.room];

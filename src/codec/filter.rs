@@ -30,13 +30,6 @@ impl Filter {
     pub fn parameters(&self) -> &[u32] {
         &self.parameters
     }
-
-    /// Whether photon-counting detectors are what writes it.
-    pub(crate) fn is_a_detectors(&self) -> bool {
-        const LZ4: u16 = 32004;
-        const BITSHUFFLE: u16 = 32008;
-        matches!(self.id, BITSHUFFLE | LZ4)
-    }
 }
 
 impl fmt::Display for Filter {

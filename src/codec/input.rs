@@ -26,6 +26,10 @@ impl Input {
         self.replacement_len = Some(len);
     }
 
+    pub fn stored_reached(&self) -> usize {
+        self.stored.reached()
+    }
+
     pub fn len(&self) -> usize {
         self.replacement_len.unwrap_or(self.stored.len())
     }

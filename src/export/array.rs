@@ -5,15 +5,15 @@ use std::path::Path;
 
 use super::sink::{Push, Sink};
 use super::tiff;
-use crate::buffer::Values;
+
+use crate::api::Selection;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result, bail, ensure};
-use crate::frames::{Reduction, Selection};
 use crate::geometry::Span;
 use crate::hdf5::file::Dataset;
-use crate::hdf5::read::cast;
 use crate::limits::{product, within};
 use crate::npy;
+use crate::reduce::Reduction;
 
 /// How an array is written. Values are always row-major and little-endian.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,7 +105,7 @@ pub fn write_frames(
     out: &mut dyn Sink,
     mut valid: Option<&mut dyn Sink>,
 ) -> Result<()> {
-    let written = WrittenType::new(format, selection.output_dtype(), selection.requested_dtype());
+    let written = WrittenType::new(format, selection.output_dtype(), selection.request().dtype());
     let mut selection = selection.clone();
     if written.dtype != selection.output_dtype() {
         selection = selection.dtype(written.dtype);
@@ -144,19 +144,11 @@ pub fn write_image(
             image
         }
     };
-    let written = WrittenType::new(format, image.dtype(), selection.requested_dtype());
+    let written = WrittenType::new(format, image.dtype(), selection.request().dtype());
     if written.dtype != image.dtype() {
-        image = converted(&image, written.dtype).map_err(|error| written.explain(error))?;
+        image = image.converted(written.dtype).map_err(|error| written.explain(error))?;
     }
     write(out, format, written.dtype, shape, |push| push(image.as_bytes()))
-}
-
-fn converted(image: &Values, dtype: Dtype) -> Result<Values> {
-    let mut result = Values::zeroed(dtype, image.shape())?;
-    // A reduction leaves invalid pixels out, so each of its values is a count.
-    let has_markers = false;
-    cast(image.as_bytes(), image.dtype(), result.as_bytes_mut(), dtype, has_markers)?;
-    Ok(result)
 }
 
 /// Streams part of a dataset, as its own type or another, under a shape with as many values.

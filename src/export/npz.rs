@@ -5,10 +5,11 @@ use std::io::{self, BufWriter, Read, Seek, Write};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
+use crate::api::Selection;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result};
-use crate::frames::{Selection, SparseOptions};
 use crate::npy;
+use crate::reduce::SparseOptions;
 
 const BUFFER_BYTES: usize = 256 << 10;
 

@@ -3,9 +3,11 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
+use crate::api::Selection;
 use crate::dtype::Dtype;
 use crate::error::Result;
-use crate::frames::{Reduction, Selection};
+use crate::reduce::Reduction;
+use crate::request::{Orientation, Request};
 
 // The palette has the shades of the colour map, and then one entry each for invalid pixels and the outline.
 const SHADES: u8 = 254;
@@ -28,7 +30,7 @@ const PIXELS_PER_THICKNESS: usize = 700;
 /// It shows the whole frame, binned, transposed and flipped as the selection is, with the window outlined in
 /// red. Pixels that are valid in no frame are grey.
 pub fn write_preview(selection: &Selection, out: &mut dyn Write) -> Result<()> {
-    let (whole_frames, window) = selection.overview()?;
+    let (whole_frames, window) = overview(selection)?;
     let (image, valid) = whole_frames.dtype(Dtype::F32).reduce_with_validity(Reduction::Sum)?;
     let (height, width) = valid.dim();
     let sums = image.as_slice::<f32>().unwrap_or_default();
@@ -112,4 +114,25 @@ fn write_png(
     let mut writer = encoder.write_header()?;
     writer.write_image_data(picture)?;
     writer.finish()
+}
+
+/// The whole frame with a selection's bins and flips, and the rows and columns of it that are selected.
+fn overview(selection: &Selection) -> Result<(Selection, [std::ops::Range<u64>; 2])> {
+    let request = selection.request();
+    let window = selection.resolved()?.window;
+    let frame_shape = selection.stack().frame_shape();
+    let bin = request.bin.min(frame_shape[0]).min(frame_shape[1]);
+    let shape = frame_shape.map(|len| len / bin);
+    let orientation = Orientation { fftshift: false, ..request.orientation };
+    let roi = Some(shape.map(|len| (0..len * bin).into()));
+    let whole = selection.with_request(Request { roi, bin, orientation, ..request.unprepared() });
+    let bounds = [0, 1].map(|axis| {
+        let stored_axis = if orientation.transpose { 1 - axis } else { axis };
+        let inside = window[stored_axis].inside;
+        let len = shape[stored_axis];
+        let start = (inside.start / bin).min(len);
+        let end = (inside.at(inside.count.max(1) - 1) / bin + 1).min(len);
+        if orientation.flips[axis] { len - end..len - start } else { start..end }
+    });
+    Ok((whole, bounds))
 }

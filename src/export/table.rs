@@ -6,9 +6,9 @@ use crate::buffer::Values;
 use crate::dtype::Dtype;
 use crate::error::{Result, ensure};
 use crate::escaped::Escaped;
-use crate::frames::Stats;
 use crate::geometry::Span;
 use crate::hdf5::file::Dataset;
+use crate::reduce::Stats;
 
 /// Writes [`Selection::stats`](crate::Selection::stats) as CSV, followed by named
 /// [`Selection::per_frame`](crate::Selection::per_frame) values.

@@ -2,13 +2,14 @@
 
 use std::io::{BufWriter, Write};
 
+use tiff::TiffResult;
 use tiff::encoder::{TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard};
 use tiff::tags::{CompressionMethod, PhotometricInterpretation, SampleFormat, Tag};
-use tiff::{TiffError, TiffResult};
 
 use super::sink::{Push, Sink};
 use crate::dtype::Dtype;
-use crate::error::{Error, Result, bail, ensure, error};
+use crate::error::{Result, bail, ensure};
+use crate::request::tiff_failure as failure;
 
 /// The directory of one page takes fewer bytes than this.
 const PAGE_OVERHEAD: u64 = 256;
@@ -126,14 +127,6 @@ fn write_page<K: TiffKind>(
     directory.write_tag(Tag::StripOffsets, K::convert_offset(offset)?)?;
     directory.write_tag(Tag::StripByteCounts, K::convert_offset(page.len() as u64)?)?;
     directory.finish()
-}
-
-/// Turns an error of the `tiff` crate into one of this crate.
-pub fn failure(error: TiffError) -> Error {
-    match error {
-        TiffError::IoError(error) => error.into(),
-        error => error!(Unsupported, "{error}"),
-    }
 }
 
 #[test]

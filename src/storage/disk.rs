@@ -1,108 +1,105 @@
-//! Files on disk.
+//! Files on a mounted file system.
 
-use std::fs;
-use std::io;
 use std::path::Path;
-use std::time::SystemTime;
+use std::{fs, io};
 
-use super::{Io, Storage};
-use crate::error::{Result, ensure};
+use memmap2::Mmap;
+
+use super::backend::{Io, Storage, read_on_threads};
+use super::distance::Distance;
+use super::stamp::Stamp;
+use crate::error::Result;
 use crate::pages;
 
-/// What tells one state of a file from another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamp {
-    /// Device and inode, where the system has them.
-    identity: Option<(u64, u64)>,
-    pub len: u64,
-    modified: Option<SystemTime>,
+/// A file that is read by position.
+pub struct DiskFile(fs::File);
+
+impl DiskFile {
+    pub fn open(path: &Path) -> Result<(Self, Stamp)> {
+        // Merely opening a device or a pipe can block or have effects, so look first, and again afterwards.
+        Stamp::of_path(path)?;
+        let file = match open_without_blocking(path) {
+            // Only a regular file under a file server's lease says this. Its holder now lets go of it.
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => fs::File::open(path),
+            opened => opened,
+        };
+        Self::of(file?)
+    }
+
+    pub fn of(file: fs::File) -> Result<(Self, Stamp)> {
+        let stamp = Stamp::of_metadata(&file.metadata()?)?;
+        Ok((Self(file), stamp))
+    }
+
+    /// A map of the file, if `io` calls for one.
+    pub fn map(&self, io: Io, len: u64, distance: &Distance) -> io::Result<Option<Mmap>> {
+        Ok(match io {
+            Io::Mmap => Some(pages::map(&self.0)?),
+            Io::MmapLocal if self.is_on_a_local_disk() && self.answers_at_once(len, distance) => {
+                pages::map(&self.0).ok()
+            }
+            _ => None,
+        })
+    }
+
+    /// Page faults wait for a cold disk one at a time, and cannot be timed. So a map is only for a warm one.
+    fn answers_at_once(&self, len: u64, distance: &Distance) -> bool {
+        // A small file is read in a few requests in any case.
+        const LEAST_MAPPED: u64 = 1 << 20;
+        if len < LEAST_MAPPED {
+            return false;
+        }
+        for offset in [len / 3, len / 3 * 2] {
+            let _ = distance.time(1, || self.read_exact_at(&mut [0], offset));
+        }
+        !distance.is_distant()
+    }
+
+    /// On any other file system, a server that goes away would end the process with `SIGBUS`.
+    #[cfg(target_os = "linux")]
+    fn is_on_a_local_disk(&self) -> bool {
+        const EXT: u32 = 0xef53;
+        const XFS: u32 = 0x5846_5342;
+        const BTRFS: u32 = 0x9123_683e;
+        const F2FS: u32 = 0xf2f5_2010;
+        const TMPFS: u32 = 0x0102_1994;
+        const OVERLAY: u32 = 0x794c_7630;
+        let kind = rustix::fs::fstatfs(&self.0).map(|system| system.f_type as u32);
+        matches!(kind, Ok(EXT | XFS | BTRFS | F2FS | TMPFS | OVERLAY))
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn is_on_a_local_disk(&self) -> bool {
+        false
+    }
+
+    /// Has the kernel request all of a range at once. A plain read would wait for one piece after another.
+    #[cfg(target_os = "linux")]
+    fn announce(&self, offset: u64, len: u64) {
+        // The kernel cuts longer advice down to its read-ahead size, of which this is the default.
+        const PIECE: u64 = 128 << 10;
+        for piece in crate::geometry::cut(offset..offset + len, PIECE) {
+            let len = std::num::NonZero::new(piece.end - piece.start);
+            let _ = rustix::fs::fadvise(&self.0, piece.start, len, rustix::fs::Advice::WillNeed);
+        }
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn announce(&self, _: u64, _: u64) {}
 }
 
-impl Stamp {
-    pub fn of(path: &Path) -> Result<Self> {
-        Self::of_regular(&fs::metadata(path)?)
-    }
-
-    pub(super) fn of_len(len: u64) -> Self {
-        Self { identity: None, len, modified: None }
-    }
-
-    fn of_regular(metadata: &fs::Metadata) -> Result<Self> {
-        ensure!(
-            metadata.is_file(),
-            Io,
-            "this is {}",
-            if metadata.is_dir() { "a folder, not a file" } else { "not a regular file" }
-        );
-        #[cfg(unix)]
-        let identity = Some((
-            std::os::unix::fs::MetadataExt::dev(metadata),
-            std::os::unix::fs::MetadataExt::ino(metadata),
-        ));
-        #[cfg(not(unix))]
-        let identity = None;
-        Ok(Self { identity, len: metadata.len(), modified: metadata.modified().ok() })
-    }
-
-    /// Whether this is the earlier file, unchanged or, if it may grow, no shorter.
-    pub(super) fn follows(&self, earlier: &Self, may_grow: bool) -> bool {
-        self == earlier || may_grow && self.identity == earlier.identity && self.len >= earlier.len
-    }
-}
-
-pub(super) fn open(path: &Path) -> Result<(fs::File, Stamp)> {
-    // Merely opening a device or a pipe can block or have effects, so look first, and again afterwards.
-    Stamp::of(path)?;
+fn open_without_blocking(path: &Path) -> io::Result<fs::File> {
     let mut options = fs::OpenOptions::new();
     #[cfg(unix)]
     {
         use rustix::fs::OFlags;
-        std::os::unix::fs::OpenOptionsExt::custom_flags(
-            &mut options,
-            (OFlags::NONBLOCK | OFlags::NOCTTY).bits() as i32,
-        );
+        let flags = OFlags::NONBLOCK | OFlags::NOCTTY;
+        std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, flags.bits() as i32);
     }
-    let file = options.read(true).open(path)?;
-    let stamp = Stamp::of_regular(&file.metadata()?)?;
-    Ok((file, stamp))
+    options.read(true).open(path)
 }
 
-pub(super) fn map(file: &fs::File, io: Io) -> io::Result<Option<memmap2::Mmap>> {
-    Ok(match io {
-        Io::Mmap => Some(pages::map(file)?),
-        Io::Auto if is_local(file) => pages::map(file).ok(),
-        _ => None,
-    })
-}
-
-/// On network file systems a page fault is a round trip, and a lost server is a `SIGBUS`.
-#[cfg(target_os = "linux")]
-fn is_local(file: &fs::File) -> bool {
-    const REMOTE: [u32; 12] = [
-        0x6969,      // NFS
-        0x517b,      // SMB
-        0xff53_4d42, // CIFS
-        0xfe53_4d42, // SMB2
-        0x4750_4653, // GPFS
-        0x0bd0_0bd0, // Lustre
-        0x00c3_6400, // Ceph
-        0x1983_0326, // BeeGFS
-        0xaad7_aaea, // PanFS
-        0x5346_414f, // AFS
-        0x0102_1997, // 9P
-        0x6573_5546, // FUSE
-    ];
-    rustix::fs::fstatfs(file).is_ok_and(|system| !REMOTE.contains(&(system.f_type as u32)))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn is_local(_: &fs::File) -> bool {
-    true
-}
-
-pub(super) struct Positional(pub fs::File);
-
-impl Storage for Positional {
+impl Storage for DiskFile {
     fn size(&self) -> io::Result<u64> {
         Ok(self.0.metadata()?.len())
     }
@@ -126,5 +123,13 @@ impl Storage for Positional {
             }
         }
         Ok(())
+    }
+
+    /// Some file systems ignore the announcement, so the threads are needed too.
+    fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> io::Result<()> {
+        for (offset, buffer) in &*ranges {
+            self.announce(*offset, buffer.len() as u64);
+        }
+        read_on_threads(self, ranges)
     }
 }

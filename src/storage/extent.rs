@@ -1,15 +1,21 @@
 //! One stretch of a file, such as a chunk, read mostly from front to back.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::resident::Tenant;
-use super::{Bytes, View};
+use super::handle::Handle;
+use super::resident::Leaseholder;
+use super::view::View;
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure};
 
-/// How much one positional read fetches when less is asked for.
+/// How much one positional read fetches when less is asked for. It stays in the processor's cache.
 const READ_AHEAD: usize = 128 << 10;
+/// The same for bytes that take a round trip, because nothing fetched them ahead.
+const DISTANT_READ_AHEAD: usize = 1 << 20;
+/// A copy of this many bytes is read straight into its place.
+const DIRECT_COPY: usize = READ_AHEAD / 4;
+/// Stretches that start this close behind each other are taken to be a sequence.
+const SEQUENCE_GAP: u64 = 8 << 10;
 /// What the kernel maps around one page fault.
 const FAULT_AROUND: usize = 64 << 10;
 
@@ -19,26 +25,46 @@ pub struct Extent {
     view: Option<View>,
     start: u64,
     len: usize,
-    /// For positional reads: the bytes of the extent that `buffer` holds.
-    buffered: Range<usize>,
+    /// How far into the stretch bytes have been asked for.
+    reached: usize,
+    /// How many bytes of the stretches before this one lay right before it in the file.
+    sequence: usize,
+    /// For positional reads: the bytes of the file that `buffer` holds.
+    buffered: Range<u64>,
     buffer: Buffer,
-    tenant: Tenant,
+    leases: Leaseholder,
 }
 
 impl Extent {
     pub fn point(&mut self, view: &View, start: u64, len: u64) -> Result<()> {
         view.check(start, len)?;
-        if !self.view.as_ref().is_some_and(|old| Arc::ptr_eq(&old.0, &view.0)) {
+        let is_same_view = self.view.as_ref().is_some_and(|old| old.is_same(view));
+        if !is_same_view {
             self.view = Some(view.clone());
-            self.tenant.leave();
+            self.buffered = 0..0;
+            self.leases.leave();
         }
-        self.tenant.read += len as usize + FAULT_AROUND;
-        (self.start, self.len, self.buffered) = (start, len as usize, 0..0);
+        // Near storage is opened now, since that may map it. Distant storage may have been fetched already.
+        if !view.is_distant() {
+            view.handle()?;
+        }
+        let gap = start.checked_sub(self.start + self.len as u64);
+        let follows = is_same_view && gap.is_some_and(|gap| gap <= SEQUENCE_GAP);
+        self.sequence = if follows { self.sequence + self.len } else { 0 };
+        self.leases.read += len as usize + FAULT_AROUND;
+        self.start = start;
+        self.len = len as usize;
+        self.reached = 0;
         Ok(())
     }
 
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    /// How far into the stretch bytes have been asked for.
+    pub fn reached(&self) -> usize {
+        self.reached
     }
 
     /// Leaves a trailer out.
@@ -50,28 +76,48 @@ impl Extent {
     #[inline]
     pub fn get(&mut self, at: usize, len: usize) -> Result<&[u8]> {
         ensure!(at <= self.len && len <= self.len - at, Damaged, "the chunk ends early");
-        let offset = self.start as usize + at;
+        self.reached = self.reached.max(at + len);
+        let offset = self.start + at as u64;
+        let is_buffered = offset >= self.buffered.start && offset + len as u64 <= self.buffered.end;
+        if !is_buffered && self.view.as_ref().is_some_and(|view| view.in_memory().is_none()) {
+            self.refill(at, len)?;
+        }
         let Some(view) = &self.view else { return Ok(&[]) };
-        if let Bytes::Mapped(map, leases) = &view.0.bytes {
-            self.tenant.touch(leases, map, offset..offset + len);
+        if let Some(Handle::Mapped(map)) = view.open_handle() {
+            self.leases.touch(&view.file().pool.leases, map, offset as usize..offset as usize + len);
         }
         if let Some(bytes) = view.in_memory() {
-            return Ok(&bytes[offset..]);
+            let bytes = bytes.get(offset as usize..).unwrap_or_default();
+            ensure!(len <= bytes.len(), Changed, "the file was truncated while it was being read");
+            return Ok(bytes);
         }
-        if at < self.buffered.start || at + len > self.buffered.end {
-            let len = len.max(READ_AHEAD).min(self.len - at);
-            self.buffered = 0..0;
-            view.read_into(offset as u64, self.buffer.resize(len)?)?;
-            self.buffered = at..at + len;
-        }
-        Ok(&self.buffer.get()[(at - self.buffered.start).min(self.buffered.len())..self.buffered.len()])
+        let buffered = &self.buffer.get()[..(self.buffered.end - self.buffered.start) as usize];
+        Ok(&buffered[(offset - self.buffered.start) as usize..])
+    }
+
+    /// Reads at least `len` bytes from `at` on into the buffer.
+    fn refill(&mut self, at: usize, len: usize) -> Result<()> {
+        let Some(view) = &self.view else { return Ok(()) };
+        let offset = self.start + at as u64;
+        let takes_a_round_trip = view.is_distant() && view.fetched(offset).is_none();
+        let most = if takes_a_round_trip { DISTANT_READ_AHEAD } else { READ_AHEAD };
+        // Small stretches in a sequence are read several at a time.
+        let beyond = if self.len < READ_AHEAD { self.sequence } else { 0 };
+        let in_file = view.len().saturating_sub(offset) as usize;
+        let wanted = (self.len - at + beyond).min(most).min(in_file).max(len);
+        self.buffered = 0..0;
+        let read = view.read_at_least(offset, self.buffer.resize(wanted)?, len)?;
+        self.buffered = offset..offset + read as u64;
+        Ok(())
     }
 
     pub fn copy(&mut self, at: usize, out: &mut [u8]) -> Result<()> {
-        let direct =
-            self.view.as_ref().filter(|view| view.in_memory().is_none() && out.len() >= READ_AHEAD / 4);
-        match direct {
-            Some(view) if at + out.len() <= self.len => view.read_into(self.start + at as u64, out),
+        let end = at + out.len();
+        match &self.view {
+            Some(view) if view.in_memory().is_none() && out.len() >= DIRECT_COPY && end <= self.len => {
+                self.reached = self.reached.max(end);
+                view.read_at_least(self.start + at as u64, out, end - at).map(drop)
+            }
             _ => self.get(at, out.len()).map(|bytes| out.copy_from_slice(&bytes[..out.len()])),
         }
     }

@@ -2,38 +2,51 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::error::{Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::remedy::Remedy;
 
 /// The folders that any file may reach, beyond its own.
 #[derive(Clone, Debug, Default)]
 pub struct Reach {
     allowed: Vec<PathBuf>,
-    /// Searched as well as allowed. A leading `${ORIGIN}` stands for the referring file's folder.
-    link_prefixes: Vec<PathBuf>,
-    virtual_prefixes: Vec<PathBuf>,
+    /// Folders that are searched as well as allowed. A leading `${ORIGIN}` stands for the referring file's folder.
+    prefixes: Vec<(Referrer, PathBuf)>,
     is_on_disk: bool,
 }
 
-/// What holds the name, which decides the prefixes that are searched.
-#[derive(Clone, Copy, PartialEq)]
+/// What holds a name, which decides the prefixes that are searched.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Referrer {
     Link,
     VirtualSource,
     RawStorage,
 }
 
+const PREFIX_VARIABLES: [(Referrer, &str); 3] = [
+    (Referrer::Link, "HDF5_EXT_PREFIX"),
+    (Referrer::VirtualSource, "HDF5_VDS_PREFIX"),
+    (Referrer::RawStorage, "HDF5_EXTFILE_PREFIX"),
+];
+
+/// A place that a name may lead to.
+pub struct Candidate {
+    pub path: PathBuf,
+    /// The name is absolute and leads nowhere, and this is merely a file with the same last component.
+    pub is_namesake: bool,
+}
+
 impl Reach {
     pub fn new(allowed: &[PathBuf], is_on_disk: bool) -> Self {
-        let prefixes = |variable| match std::env::var_os(variable) {
-            Some(list) if is_on_disk => {
-                std::env::split_paths(&list).filter(|folder| *folder != PathBuf::new()).collect()
-            }
-            _ => Vec::new(),
+        let folders_in = |variable: &str| -> Vec<PathBuf> {
+            let list = std::env::var_os(variable).filter(|_| is_on_disk).unwrap_or_default();
+            std::env::split_paths(&list).filter(|folder| !folder.as_os_str().is_empty()).collect()
         };
-        let (link_prefixes, virtual_prefixes) = (prefixes("HDF5_EXT_PREFIX"), prefixes("HDF5_VDS_PREFIX"));
-        let mut reach = Self { allowed: Vec::new(), link_prefixes, virtual_prefixes, is_on_disk };
-        reach.allowed = allowed.iter().map(|folder| reach.real(folder)).collect();
+        let mut reach = Self { is_on_disk, ..Self::default() };
+        for (referrer, variable) in PREFIX_VARIABLES {
+            reach.prefixes.extend(folders_in(variable).into_iter().map(|folder| (referrer, folder)));
+        }
+        reach.allowed =
+            allowed.iter().chain(&folders_in("H5FRAMES_ALLOW")).map(|folder| reach.real(folder)).collect();
         reach
     }
 
@@ -41,89 +54,114 @@ impl Reach {
     pub fn homes(&self, file: &Path) -> Vec<PathBuf> {
         let mut homes = vec![self.real(file.parent().unwrap_or(file))];
         homes.extend(self.real(file).parent().filter(|real| *real != homes[0]).map(Path::to_owned));
+        homes.retain(|home| !(self.is_on_disk && lists_descriptors(home)));
         homes
     }
 
     /// Every folder that a file with these homes may reach.
     pub fn permitted(&self, homes: &[PathBuf]) -> Vec<PathBuf> {
-        let prefixes = self.link_prefixes.iter().chain(&self.virtual_prefixes);
-        homes.iter().chain(&self.allowed).cloned().chain(self.expand(prefixes, homes)).collect()
+        let prefixes = self.prefixes.iter().filter_map(|(_, prefix)| self.expand(prefix, homes));
+        homes.iter().chain(&self.allowed).cloned().chain(prefixes).collect()
     }
 
     /// Opens the first permitted place where a stored name leads to a file.
     pub fn find<T>(
         &self,
         homes: &[PathBuf],
-        name: &[u8],
+        name: &Path,
         referrer: Referrer,
-        open: impl Fn(&Path) -> Result<T>,
+        open: impl Fn(Candidate) -> Result<T>,
     ) -> Result<T> {
-        let name = &path_from(name);
         let permitted = self.permitted(homes);
+        let mut failure: Option<Error> = None;
+        for Candidate { path, is_namesake } in self.candidates(homes, name, referrer) {
+            let opened = match self.confine(&path, &permitted) {
+                Ok(path) => open(Candidate { path, is_namesake }),
+                // An absolute name from another machine is not an attempt to leave the folder.
+                Err(outside) if name.has_root() && !self.exists(&outside) => continue,
+                Err(outside) if name.has_root() => return Err(forbidden(name, &outside)),
+                Err(outside) => Err(forbidden(name, &outside)),
+            };
+            match opened {
+                Err(error)
+                    if error.is_absence() || !name.has_root() && error.kind() == ErrorKind::Forbidden =>
+                {
+                    failure = failure.filter(|earlier| !earlier.is_absence()).or(Some(error));
+                }
+                found => return found,
+            }
+        }
+        Err(failure.unwrap_or_else(|| {
+            error!(FileNotFound, "there is no such file in a permitted folder").in_file(name)
+        }))
+    }
+
+    /// The places to try, in order.
+    fn candidates(&self, homes: &[PathBuf], name: &Path, referrer: Referrer) -> Vec<Candidate> {
+        let is_namesake = name.has_root();
+        let relative = if is_namesake { Path::new(name.file_name().unwrap_or_default()) } else { name };
+        let prefixes = self.prefixes.iter().filter(|(own, _)| *own == referrer);
+        let folders =
+            prefixes.filter_map(|(_, prefix)| self.expand(prefix, homes)).chain(homes.iter().cloned());
+        let as_written = is_namesake.then(|| Candidate { path: tidy(name), is_namesake: false });
+        let searched = folders.map(|folder| Candidate { path: tidy(&folder.join(relative)), is_namesake });
+        as_written.into_iter().chain(searched).collect()
+    }
+
+    /// The name to open a place by if it really lies in a permitted folder, and otherwise where it really lies.
+    fn confine(&self, place: &Path, permitted: &[PathBuf]) -> Result<PathBuf, PathBuf> {
         let is_inside = |path: &Path| {
             let stays = |rest: &Path| rest.components().all(|part| matches!(part, Component::Normal(_)));
             permitted.iter().any(|folder| path.strip_prefix(folder).is_ok_and(stays))
         };
-        let prefixes = match referrer {
-            Referrer::Link => &self.link_prefixes[..],
-            Referrer::VirtualSource => &self.virtual_prefixes,
-            Referrer::RawStorage => &[],
-        };
-        let relative = if name.has_root() { Path::new(name.file_name().unwrap_or_default()) } else { name };
-        let searched = self
-            .expand(prefixes.iter(), homes)
-            .chain(homes.iter().cloned())
-            .map(|folder| folder.join(relative));
-        let (mut forbidden, mut absent) = (None, None);
-        for place in name.has_root().then(|| name.clone()).into_iter().chain(searched) {
-            // `..` is resolved here and not by the system, for which it would climb out of a linked folder.
-            let mut place = tidy(&place);
-            if !is_inside(&place)
-                && let (Some(folder), Some(file)) = (place.parent(), place.file_name())
-            {
-                place = self.real(folder).join(file);
-            }
-            if is_inside(&place) {
-                match open(&place) {
-                    Err(error) if error.is_absence() => absent = Some(error),
-                    found => return found,
-                }
-            } else if !name.has_root() || self.is_on_disk && place.exists() {
-                forbidden.get_or_insert(place);
-            }
+        let real = self.real(place);
+        // The system can open what it cannot name: a deleted file through `/proc`, or a very long path.
+        let is_unresolved = self.is_on_disk && place.canonicalize().is_err() && place.exists();
+        if !is_inside(&real) || is_unresolved {
+            return Err(real);
         }
-        Err(match (forbidden, absent) {
-            (None, Some(absent)) => absent,
-            (None, None) => error!(FileNotFound, "there is no such file in a permitted folder").in_file(name),
-            (Some(place), _) => error!(
-                Forbidden,
-                [Remedy::set("allow", place.parent().unwrap_or(&place).display(), "permits that")],
-                "the file refers to {}, outside its own folder",
-                name.display()
-            ),
-        })
+        // The folder of the name becomes a home of the file, so it must be permitted too.
+        let is_home_permitted =
+            real == place || place.parent().is_some_and(|folder| is_inside(&self.real(folder)));
+        Ok(if is_home_permitted { place.to_owned() } else { real })
     }
 
-    fn expand<'a>(
-        &'a self,
-        prefixes: impl Iterator<Item = &'a PathBuf>,
-        homes: &'a [PathBuf],
-    ) -> impl Iterator<Item = PathBuf> {
-        prefixes.filter_map(|prefix| match prefix.strip_prefix("${ORIGIN}") {
+    /// A file that cannot even be looked at may well exist.
+    fn exists(&self, path: &Path) -> bool {
+        self.is_on_disk && path.metadata().map_or_else(|error| !Error::from(error).is_absence(), |_| true)
+    }
+
+    fn expand(&self, prefix: &Path, homes: &[PathBuf]) -> Option<PathBuf> {
+        match prefix.strip_prefix("${ORIGIN}") {
             Ok(rest) => Some(self.real(&homes.first()?.join(rest))),
             Err(_) => Some(self.real(prefix)),
-        })
+        }
     }
 
     /// A path without symbolic links, as far as it exists.
     fn real(&self, path: &Path) -> PathBuf {
-        let on_disk = || std::fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
-        tidy(&self.is_on_disk.then(on_disk).flatten().unwrap_or_else(|| path.to_owned()))
+        if !self.is_on_disk {
+            return tidy(path);
+        }
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let resolve =
+            |existing: &Path| Some(existing.canonicalize().ok()?.join(path.strip_prefix(existing).ok()?));
+        tidy(&path.ancestors().find_map(resolve).unwrap_or_else(|| path.clone()))
     }
 }
 
-/// Resolves `.` and `..` in the text of a path.
-fn tidy(path: &Path) -> PathBuf {
+fn forbidden(name: &Path, real: &Path) -> Error {
+    let remedy = Remedy::set("allow", real.parent().unwrap_or(real).display(), "permits that");
+    error!(Forbidden, [remedy], "the file refers to {}, outside its own folder", name.display())
+}
+
+/// Whether this is the folder of a name such as `/dev/fd/5` or `/dev/stdin`, whose neighbours are other people's.
+fn lists_descriptors(folder: &Path) -> bool {
+    folder == Path::new("/dev") || folder == Path::new("/dev/fd") || folder.starts_with("/proc")
+}
+
+/// Resolves `.` and `..` in the text of a path. For the system, `..` would climb out of a linked folder.
+pub fn tidy(path: &Path) -> PathBuf {
     let mut tidy = PathBuf::new();
     for part in path.components() {
         match (part, tidy.components().next_back()) {

@@ -22,9 +22,9 @@ const SMALL: usize = 1 << 20;
 /// The leases on the maps of one pool.
 #[derive(Default)]
 pub struct Leases {
-    /// By the map's address and the region's number.
+    /// Every lease, by its map's address and its region's number.
     held: HashMap<(usize, usize), Weak<Lease>>,
-    /// Each with what `read` was when it began.
+    /// The leases that outlive their readers, each with the value of `read` when it began.
     lingering: VecDeque<(usize, Arc<Lease>)>,
     read: usize,
 }
@@ -42,7 +42,7 @@ impl Drop for Lease {
 
 /// One reader's leases.
 #[derive(Default)]
-pub struct Tenant {
+pub struct Leaseholder {
     leases: Vec<Arc<Lease>>,
     /// The bytes of the map that they cover.
     covered: Range<usize>,
@@ -50,7 +50,7 @@ pub struct Tenant {
     pub read: usize,
 }
 
-impl Tenant {
+impl Leaseholder {
     /// Notes that the next access is to another map.
     pub fn leave(&mut self) {
         self.covered = 0..0;
@@ -65,7 +65,8 @@ impl Tenant {
     }
 
     fn lease(&mut self, all: &Mutex<Leases>, map: &Arc<Mmap>, regions: Range<usize>) {
-        let (ended, mut guard) = (self.leases.len(), lock(all));
+        let ended = self.leases.len();
+        let mut guard = lock(all);
         let Leases { held, lingering, read } = &mut *guard;
         *read += std::mem::take(&mut self.read).min(ended * REGION);
         self.covered = regions.start * REGION..regions.end * REGION;

@@ -39,7 +39,7 @@ fn prefixes_are_searched_and_the_working_directory_is_not() {
     assert!(succeeds(read().env("HDF5_EXT_PREFIX", "absent::.")) == frames());
 
     fs::copy(fixtures().join("layouts/gathered.h5"), folder.path().join("master/gathered.h5")).unwrap();
-    symlink(fixtures().join("layouts/series"), folder.path().join("data/series")).unwrap();
+    fs::rename(copies("layouts/series", "frame").keep(), folder.path().join("data/series")).unwrap();
     let read = || command(folder.path(), "read master/gathered.h5 -o -");
     assert_refused(&read().output().unwrap(), "frame_0.h5");
     assert!(succeeds(read().env("HDF5_VDS_PREFIX", "${ORIGIN}/../data")) == frames());
@@ -59,16 +59,16 @@ fn the_cache_follows_the_prefix() {
 }
 
 #[test]
-fn symbolic_links_in_a_permitted_folder_are_followed() {
+fn a_symbolic_link_reaches_only_what_lies_in_a_permitted_folder() {
     let folder = parted();
     link_data_files(&folder);
     symlink("master/scan_master.h5", folder.path().join("latest.h5")).unwrap();
-    for source in ["master/scan_master.h5", "latest.h5"] {
-        assert!(
-            succeeds(&mut command(folder.path(), &format!("read {source} -o -"))) == frames(),
-            "{source}"
-        );
-    }
+    let read = |words: &str| command(folder.path(), &format!("read {words} --missing fill -o -"));
+    assert_refused(&read("master/scan_master.h5").output().unwrap(), "--allow");
+    assert!(succeeds(&mut read("master/scan_master.h5 --allow data")) == frames());
+    assert!(succeeds(read("master/scan_master.h5").env("H5FRAMES_ALLOW", "absent:data")) == frames());
+    // The folder of the master's name holds them all.
+    assert!(succeeds(&mut read("latest.h5")) == frames());
 }
 
 /// Where the kernel has no Landlock, the refusal is all that can be tested.
@@ -112,14 +112,11 @@ fn every_command_gives_the_same_in_the_sandbox() {
 }
 
 #[test]
-fn the_sandbox_stops_even_a_symbolic_link() {
+fn the_sandbox_permits_the_allowed_folders() {
     if has_sandbox() {
         let folder = parted();
         link_data_files(&folder);
-        let line = "read master/scan_master.h5 --missing fill --sandbox -o -";
-        let output = command(folder.path(), line).output().unwrap();
-        assert_refused(&output, "Permission denied");
-        assert_refused(&output, "--allow");
-        assert!(succeeds(&mut command(folder.path(), &format!("{line} --allow data"))) == frames());
+        let line = "read master/scan_master.h5 --sandbox -o -";
+        assert!(succeeds(command(folder.path(), line).env("H5FRAMES_ALLOW", "data")) == frames());
     }
 }

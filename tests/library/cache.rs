@@ -95,7 +95,7 @@ fn a_damaged_entry_is_rebuilt() {
     let (selection, cache) = (open("layouts/stack.h5").select(), tempfile::tempdir().unwrap());
     let (expected, cached) = (selection.read::<u16>().unwrap(), selection.cache(cache.path()));
     let damages: [fn(&mut Vec<u8>); 4] =
-        [|bytes| bytes[200] ^= 1, |bytes| bytes.truncate(150), Vec::clear, |bytes| bytes.push(0)];
+        [|bytes| bytes[130] ^= 1, |bytes| bytes.truncate(100), Vec::clear, |bytes| bytes.push(0)];
     cached.read::<u16>().unwrap();
     for path in [".npy", ".key"].map(|extension| entry(cache.path(), extension)) {
         let sound = fs::read(&path).unwrap();

@@ -52,10 +52,11 @@ fn a_slice_equals_that_part_of_the_whole() {
 fn the_hdf5_reader_crate_agrees_where_it_can_read() {
     let mut compared = 0;
     for (file, dataset, _) in ["storage", "types", "filters", "layouts"].into_iter().flat_map(readable) {
-        // It disagrees with h5py on reduced precision, and on an implicit index with room to grow.
-        if ["_at_", "padded_with_ones", "nbit_", "implicit_roomy"]
-            .iter()
-            .any(|name| dataset.path().contains(name))
+        // It disagrees with h5py on reduced precision, on an implicit index with room to grow, and on cache images.
+        if file.contains("cache_image")
+            || ["_at_", "padded_with_ones", "nbit_", "implicit_roomy"]
+                .iter()
+                .any(|name| dataset.path().contains(name))
         {
             continue;
         }

@@ -92,7 +92,10 @@ fn a_file_that_changed_since_it_was_opened_is_an_error() {
         |path| resize(path, path.metadata().unwrap().len() - 1),
         |path| fs::remove_file(path).unwrap(),
         |path| {
-            fs::write(path, fs::read(path).unwrap()).unwrap();
+            let mut bytes = fs::read(path).unwrap();
+            let chunk = &File::open(path).unwrap().dataset("entry/data/data").unwrap().chunks().unwrap()[0];
+            bytes[chunk.address as usize..][..chunk.size as usize].reverse();
+            fs::write(path, bytes).unwrap();
             fs::File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
         },
         |path| {

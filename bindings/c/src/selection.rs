@@ -96,8 +96,8 @@ impl h5frames_selection {
         let mut selection = stack
             .select()
             .frames(frames)
-            .bin(self.bin.max(1).into())
-            .sum_frames(self.sum_frames.max(1).into())
+            .bin(self.bin.max(1))
+            .sum_frames(self.sum_frames.max(1))
             .transpose(has(H5FRAMES_TRANSPOSE))
             .flip_ud(has(H5FRAMES_FLIP_UD))
             .flip_lr(has(H5FRAMES_FLIP_LR))

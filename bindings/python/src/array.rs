@@ -59,3 +59,8 @@ pub fn of_batch(py: Python<'_>, batch: Batch<()>) -> PyResult<Bound<'_, PyAny>> 
 pub fn borrow<'py>(bytes: &Bound<'py, PyArray1<u8>>) -> PyResult<PyReadwriteArray1<'py, u8>> {
     bytes.try_readwrite().map_err(|_| PyValueError::new_err("the output overlaps one that is being written"))
 }
+
+/// Counts and indices are signed in NumPy: `uint64` with `int64` would give floats.
+pub fn signed<'py>(py: Python<'py>, numbers: &[u64]) -> Bound<'py, PyArray1<i64>> {
+    PyArray1::from_iter(py, numbers.iter().map(|&number| number as i64))
+}

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 
 use crate::array;
 use crate::error::OrRaise;
-use crate::selection::signed;
+
 use crate::work::{Busy, detached, supervised};
 
 /// The frames, and their numbers.
@@ -67,7 +67,7 @@ impl Batches {
         }
         signals?;
         let Some(batch) = batch.transpose().or_raise(py)? else { return Ok(None) };
-        let numbers = signed(py, batch.frame_numbers());
+        let numbers = array::signed(py, batch.frame_numbers());
         Ok(Some((array::of_batch(py, batch)?, numbers)))
     }
 

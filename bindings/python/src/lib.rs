@@ -9,8 +9,8 @@ mod batches;
 mod dataset;
 mod error;
 mod group;
-mod info;
 mod opening;
+mod record;
 mod request;
 mod selection;
 mod stack;
@@ -23,7 +23,8 @@ mod _h5frames {
         batches::Batches,
         dataset::{Attribute, Dataset, Datatype},
         group::Group,
-        opening::{expand, open_file, open_stack, read_mask},
+        opening::{expand, open_file, open_stack},
+        request::options,
         selection::Selection,
         stack::Stack,
         work::is_busy,

@@ -1,85 +1,60 @@
-//! The library calls that the keywords of a read stand for.
+//! Filling the library's request.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
 
-use h5frames::{Center, FrameStack, Frames, Result, Selection, Span};
-use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use h5frames::{Frames, OptionKind, Request, Values};
+use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
-/// The fields of `_options.Request`.
+use crate::error::{OrRaise, Parsed};
+
+/// What `_settings.py` makes of an option's value.
 #[derive(FromPyObject)]
-pub struct Request<'py> {
-    frames: FrameList<'py>,
-    shard: [u64; 2],
-    missing: Option<String>,
-    roi: Option<[String; 2]>,
-    size: Option<[u64; 2]>,
-    center: Option<String>,
-    dtype: Option<String>,
-    bin: u64,
-    sum_frames: u64,
-    transpose: bool,
-    flip_ud: bool,
-    flip_lr: bool,
-    sqrt: bool,
-    fftshift: bool,
-    cache: Option<PathBuf>,
-    invalid: String,
-    mask: Option<PyReadonlyArray2<'py, bool>>,
-    file_mask: bool,
-    markers: Option<bool>,
-    threads: Option<usize>,
+pub enum Setting<'py> {
+    Text(OsString),
+    FrameNumbers(PyReadonlyArray1<'py, u64>),
+    /// The type, the shape and the bytes of an array.
+    Array(Parsed<h5frames::Dtype>, Vec<usize>, PyReadonlyArray1<'py, u8>),
 }
 
-#[derive(FromPyObject)]
-enum FrameList<'py> {
-    Text(String),
-    Numbers(PyReadonlyArray1<'py, u64>),
-}
+/// Each option's name and value, in order.
+pub type Settings<'py> = Vec<(String, Setting<'py>)>;
 
-impl Request<'_> {
-    pub fn select(self, stack: &FrameStack) -> Result<Selection> {
-        let frames: Frames = match self.frames {
-            FrameList::Text(text) => text.parse()?,
-            FrameList::Numbers(numbers) => numbers.as_array().iter().copied().collect(),
-        };
-        let mut selection = stack
-            .select()
-            .frames(frames)
-            .shard(self.shard[0], self.shard[1])
-            .bin(self.bin)
-            .sum_frames(self.sum_frames)
-            .transpose(self.transpose)
-            .flip_ud(self.flip_ud)
-            .flip_lr(self.flip_lr)
-            .sqrt(self.sqrt)
-            .fftshift(self.fftshift)
-            .invalid(self.invalid.parse()?)
-            .file_mask(self.file_mask);
-        if let Some([rows, columns]) = &self.roi {
-            let [height, width] = stack.frame_shape();
-            selection = selection.roi(span("rows", rows, height)?, span("columns", columns, width)?);
+pub fn fill(py: Python<'_>, mut request: Request, settings: Settings) -> PyResult<Request> {
+    for (name, setting) in settings {
+        match setting {
+            Setting::Text(text) => request.set(&name, text).or_raise(py)?,
+            Setting::FrameNumbers(numbers) => {
+                request.set_frames(numbers.as_array().iter().copied().collect::<Frames>())
+            }
+            Setting::Array(dtype, shape, bytes) => {
+                let values = Values::from_bytes(dtype.0, &shape, bytes.as_slice()?).or_raise(py)?;
+                request.set_array(&name, values).or_raise(py)?;
+            }
         }
-        if let Some(size) = self.size {
-            selection = selection.window(self.center.map_or(Ok(Center::Middle), |text| text.parse())?, size);
-        }
-        if let Some(missing) = self.missing {
-            selection = selection.missing(missing.parse()?);
-        }
-        if let Some(dtype) = self.dtype {
-            selection = selection.dtype(dtype.parse()?);
-        }
-        selection =
-            self.mask.map(|mask| mask.as_array().to_owned()).into_iter().fold(selection, Selection::mask);
-        selection = self.markers.into_iter().fold(selection, Selection::markers);
-        selection = self.threads.into_iter().fold(selection, Selection::threads);
-        Ok(self.cache.into_iter().fold(selection, Selection::cache))
     }
+    request.check().or_raise(py)?;
+    Ok(request)
 }
 
-fn span(axis: &str, range: &str, len: u64) -> Result<Span> {
-    let spans = range.parse::<Frames>().and_then(|range| range.spans(len));
-    spans
-        .map(|spans| spans[0])
-        .map_err(|error| h5frames::Error::new(error.kind(), format!("{axis}: {}", error.reason())))
+/// What Python needs to know of an option to translate its value.
+#[derive(IntoPyObject)]
+pub struct Spec {
+    name: &'static str,
+    is_switch: bool,
+    is_list: bool,
+    is_array: bool,
+    is_path: bool,
+}
+
+#[pyfunction]
+pub fn options() -> Vec<Spec> {
+    let spec = |option: &h5frames::OptionSpec| Spec {
+        name: option.name,
+        is_switch: option.kind == OptionKind::Switch,
+        is_list: option.kind == OptionKind::List,
+        is_array: option.kind == OptionKind::Array,
+        is_path: option.is_path(),
+    };
+    Request::options().iter().map(spec).collect()
 }

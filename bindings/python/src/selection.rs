@@ -6,10 +6,10 @@ use h5frames::{Reduction, Result, SparseOptions};
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
-use crate::array;
+use crate::array::{self, signed};
 use crate::batches::Batches;
 use crate::error::Parsed;
-use crate::info::Fault;
+
 use crate::work::watched;
 
 type Array<'py> = Bound<'py, PyAny>;
@@ -32,13 +32,8 @@ struct Columns<'py> {
     com_col: Bound<'py, PyArray1<f64>>,
 }
 
-/// Counts and indices are signed in NumPy: `uint64` with `int64` would give floats.
-pub fn signed<'py>(py: Python<'py>, numbers: &[u64]) -> Bound<'py, PyArray1<i64>> {
-    PyArray1::from_iter(py, numbers.iter().map(|&number| number as i64))
-}
-
 impl Selection {
-    /// Even the shape may take a pass over the frames, to find their centre.
+    /// Runs work that may be long, so that it can be interrupted and reports its progress.
     fn run<T: Send>(
         &self,
         py: Python<'_>,
@@ -82,9 +77,10 @@ impl Selection {
         out: &Bound<'_, PyArray1<u8>>,
         valid: Option<&Bound<'_, PyArray1<u8>>>,
     ) -> PyResult<()> {
-        let (mut out, mut valid) = (array::borrow(out)?, valid.map(array::borrow).transpose()?);
-        let (out, valid) =
-            (out.as_slice_mut()?, valid.as_mut().map(|valid| valid.as_slice_mut()).transpose()?);
+        let mut out = array::borrow(out)?;
+        let out = out.as_slice_mut()?;
+        let mut valid = valid.map(array::borrow).transpose()?;
+        let valid = valid.as_mut().map(|valid| valid.as_slice_mut()).transpose()?;
         self.run(py, |selection| selection.read_into_bytes(out, valid))
     }
 
@@ -128,7 +124,8 @@ impl Selection {
         memory: Option<usize>,
     ) -> PyResult<([Array<'py>; 3], (u64, u64))> {
         let mut options = SparseOptions::default();
-        (options.threshold, options.by_pixel) = (threshold, by_pixel);
+        options.threshold = threshold;
+        options.by_pixel = by_pixel;
         options.memory = memory.map_or(options.memory, |mebibytes| mebibytes.saturating_mul(1 << 20));
         let sparse = self.run(py, |selection| selection.sparse(&options))?;
         let [data, indices, indptr] =
@@ -142,8 +139,8 @@ impl Selection {
         Ok(png)
     }
 
-    fn check(&self, py: Python<'_>) -> PyResult<Vec<Fault>> {
-        Ok(self.run(py, h5frames::Selection::check)?.into_iter().map(Fault::from).collect())
+    fn checkup<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize::pythonize(py, &self.run(py, h5frames::Selection::checkup)?)?)
     }
 
     fn batches(

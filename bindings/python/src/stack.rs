@@ -4,9 +4,8 @@ use h5frames::FrameStack;
 use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 
-use crate::error::OrRaise;
-use crate::info::{Geometry, Info};
-use crate::request::Request;
+use crate::record::record;
+use crate::request::{Settings, fill};
 use crate::selection::Selection;
 use crate::work::detached;
 
@@ -38,15 +37,15 @@ impl Stack {
         Ok(detached(py, || self.0.pixel_mask())?.map(|mask| mask.into_pyarray(py)))
     }
 
-    fn geometry(&self, py: Python<'_>) -> PyResult<Geometry> {
-        detached(py, || self.0.geometry()).map(Geometry::from)
+    fn geometry<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        record(py, || self.0.geometry())
     }
 
-    fn info(&self, py: Python<'_>) -> PyResult<Info> {
-        detached(py, || Info::of(&self.0))
+    fn info<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        record(py, || self.0.info())
     }
 
-    fn select(&self, py: Python<'_>, request: Request<'_>, report: Option<Py<PyAny>>) -> PyResult<Selection> {
-        Ok(Selection { inner: request.select(&self.0).or_raise(py)?, report })
+    fn select(&self, py: Python<'_>, settings: Settings, report: Option<Py<PyAny>>) -> PyResult<Selection> {
+        Ok(Selection { inner: self.0.select_with(fill(py, self.0.request().clone(), settings)?), report })
     }
 }

@@ -210,7 +210,7 @@ def test_missing_frames(gappy, frames):
         ({"roi": np.s_[:2]}, ValueError, "rows and columns"),
         ({"roi": np.s_[:2, :2], "size": 2}, ValueError, "together"),
         ({"center": (1, 1)}, ValueError, "needs a size"),
-        ({"center": (1.5, 1), "size": 2}, TypeError, "center must be an integer"),
+        ({"center": (1.5, 1), "size": 2}, TypeError, "center takes integers"),
         ({"center": "beam", "size": 2}, ValueError, "no beam centre"),
         ({"size": -1}, ValueError, "size"),
         ({"bin": 7}, ValueError, "binned by 7"),
@@ -237,7 +237,7 @@ def test_errors_on_opening(fixtures, path):
         h5frames.open(fixtures / "hostile/text.h5")
     with pytest.raises(h5frames.DataError, match="frame_pixels"):
         h5frames.open(path, limit={"frame_pixels": 10})
-    with pytest.raises(ValueError, match="dataset=PATH"):
+    with pytest.raises(ValueError, match="dataset="):
         h5frames.open(fixtures / "facilities/ambiguous.nxs")
     with pytest.raises(ValueError, match="no file"):
         h5frames.open([])

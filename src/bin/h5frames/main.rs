@@ -3,19 +3,22 @@
 mod arguments;
 mod describe;
 mod list;
+mod options;
 mod output;
 mod progress;
 mod sandbox;
 mod signals;
+mod slice;
 mod wording;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use arguments::{Command, Dump, Scan};
+use arguments::{Command, Dump};
 use clap::{CommandFactory, Parser};
 use h5frames::export::{self, Format, Sink};
 use h5frames::{Error, ErrorKind, Result, Selection, SparseOptions};
+use options::{ForReading, Scan};
 use output::Output;
 use sandbox::Access;
 
@@ -32,8 +35,7 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            let _ =
-                writeln!(std::io::stderr(), "error: {}{}", wording::message(&error), sandbox::hint(&error));
+            let _ = writeln!(std::io::stderr(), "error: {}", wording::message(&error));
             ExitCode::FAILURE
         }
     }
@@ -60,8 +62,9 @@ fn run(command: &Command) -> Result<ExitCode> {
         }
         Command::Sparse { scan, threshold, by_pixel, memory, output } => {
             let mut options = SparseOptions::default();
-            (options.threshold, options.by_pixel, options.memory) =
-                (*threshold, *by_pixel, memory.saturating_mul(1 << 20));
+            options.threshold = *threshold;
+            options.by_pixel = *by_pixel;
+            options.memory = memory.saturating_mul(1 << 20);
             options.spill_folder = Some(output::spill_folder(output));
             let mut count = 0;
             with_outputs(scan, &[Some(output)], true, |selection, out, _| {
@@ -70,8 +73,9 @@ fn run(command: &Command) -> Result<ExitCode> {
             let _ = writeln!(std::io::stderr(), "{count} non-zero values");
         }
         Command::Stats { scan, with } => {
-            let selection =
-                scan.select(Access { inputs: with.iter().map(Into::into).collect(), ..Access::default() })?;
+            let selection = scan
+                .open(Access { inputs: with.iter().map(Into::into).collect(), ..Access::default() })?
+                .select();
             let extras = with
                 .iter()
                 .map(|name| Ok((name.clone(), selection.per_frame(name)?)))
@@ -79,16 +83,17 @@ fn run(command: &Command) -> Result<ExitCode> {
             let stats = progress::shown(selection, Selection::stats)?;
             export::write_stats(&stats, &extras, &mut output::stdout()?)?;
         }
-        Command::Info { sources, json } => describe::info(&sources.open(Access::default())?.0, *json)?,
-        Command::Check { sources, frames, json } => {
-            let selection =
-                sources.open(Access::default())?.0.select().frames(frames.clone().unwrap_or((..).into()));
-            let (count, faults) = (selection.shape()?[0], progress::shown(selection, Selection::check)?);
+        Command::Info { scan, json } => describe::info(&scan.open(Access::default())?, *json)?,
+        Command::Check { scan, json } => {
+            let checkup = progress::shown(scan.open(Access::default())?.select(), Selection::checkup)?;
             // The status must get out even if the list does not.
-            let printed = describe::faults(count, &faults, *json);
-            if !faults.is_empty() {
-                let bad: u64 = faults.iter().map(|fault| fault.frames.end - fault.frames.start).sum();
-                let _ = writeln!(std::io::stderr(), "error: {bad} of {count} frames are missing or damaged");
+            let printed = describe::checkup(&checkup, *json);
+            if let bad @ 1.. = checkup.missing_frames() + checkup.damaged_frames() {
+                let _ = writeln!(
+                    std::io::stderr(),
+                    "error: {bad} of {} frames are missing or damaged",
+                    checkup.frames
+                );
                 return Ok(ExitCode::FAILURE);
             }
             printed?;
@@ -106,43 +111,44 @@ fn run(command: &Command) -> Result<ExitCode> {
 
 /// Lets `write` fill one or two outputs, which appear only if it succeeds.
 fn with_outputs(
-    scan: &Scan,
+    scan: &Scan<ForReading>,
     paths: &[Option<&std::path::PathBuf>],
     spills: bool,
     write: impl FnOnce(&Selection, &mut dyn Sink, Option<&mut dyn Sink>) -> Result<()>,
 ) -> Result<()> {
     let mut outputs =
-        Output::create_all(paths.iter().flatten().map(|path| path.as_path()), scan.mask.iter())?;
+        Output::create_all(paths.iter().flatten().map(|path| path.as_path()), scan.options.request.inputs())?;
     let scratch = paths[0].filter(|_| spills).map(|path| output::spill_folder(path));
-    let selection = scan.select(Access {
+    let stack = scan.open(Access {
         outputs: outputs.iter().filter_map(Output::folder).collect(),
         scratch: scratch.into_iter().collect(),
         ..Access::default()
     })?;
-    let stack = selection.stack().clone();
+
     let mut sinks = outputs.iter_mut().map(Output::sink);
     let out = sinks.next().ok_or_else(|| Error::new(ErrorKind::Request, "there is no output"))?;
-    progress::shown(selection, |selection| write(selection, out, sinks.next()))?;
+    progress::shown(stack.select(), |selection| write(selection, out, sinks.next()))?;
     Output::commit_all(outputs, |path| stack.has_opened(path))
 }
 
-fn dump(Dump { file, dataset, slice, field, dtype, missing, output, opening }: &Dump) -> Result<()> {
+fn dump(Dump { file, dataset, slice, field, output, opening }: &Dump) -> Result<()> {
+    let dtype = opening.request.dtype();
     let mut outputs = Output::create_all(output.as_deref(), [file])?;
     let access = Access {
         inputs: vec![file.into()],
         outputs: outputs.iter().filter_map(Output::folder).collect(),
         ..Access::default()
     };
-    let file = opening.options(access)?.missing(*missing).open(file)?;
+    let file = opening.options(access)?.open(file)?;
     let dataset = field.iter().try_fold(file.dataset(dataset)?, |dataset, name| dataset.field(name))?;
     let (spans, shape) = slice.clone().unwrap_or_default().apply(&dataset)?;
     match output.as_ref().zip(outputs.first_mut()) {
         Some((path, out)) => {
-            export::write_dataset(&dataset, &spans, &shape, *dtype, Format::of(path)?, out.sink())?
+            export::write_dataset(&dataset, &spans, &shape, dtype, Format::of(path)?, out.sink())?
         }
         None => {
             let per_line = shape.last().filter(|_| shape.len() > 1).copied().unwrap_or(1);
-            export::write_text(&dataset, &spans, per_line, *dtype, &mut output::stdout()?)?;
+            export::write_text(&dataset, &spans, per_line, dtype, &mut output::stdout()?)?;
         }
     }
     Output::commit_all(outputs, |path| file.has_opened(path))

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use h5frames::{Error, ErrorKind, OpenOptions, Result};
 
@@ -15,19 +14,6 @@ pub struct Access {
     pub outputs: Vec<PathBuf>,
     /// Temporary files are written and read back in these folders.
     pub scratch: Vec<PathBuf>,
-}
-
-static IS_ENTERED: AtomicBool = AtomicBool::new(false);
-
-/// What to add to the message of an error that the sandbox may have caused.
-pub fn hint(error: &Error) -> &'static str {
-    let is_denied =
-        error.io_error().is_some_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied);
-    if is_denied && IS_ENTERED.load(Relaxed) {
-        "; with --sandbox, a symbolic link to another folder needs --allow for that folder"
-    } else {
-        ""
-    }
 }
 
 fn unavailable(cause: impl std::fmt::Display) -> Error {
@@ -53,10 +39,7 @@ pub fn enter(access: &Access, options: &OpenOptions) -> Result<()> {
         std::fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder))?;
     }
     match restrict(&readable, access) {
-        Ok(status) if status.ruleset != landlock::RulesetStatus::NotEnforced => {
-            IS_ENTERED.store(true, Relaxed);
-            Ok(())
-        }
+        Ok(status) if status.ruleset != landlock::RulesetStatus::NotEnforced => Ok(()),
         Ok(_) | Err(landlock::RulesetError::HandleAccesses(_)) => {
             Err(unavailable("the kernel is older, has it turned off, or a container forbids it"))
         }

@@ -1,6 +1,6 @@
 //! Attributes, and the strings that they share with datasets.
 
-use super::Place;
+use super::place::Place;
 use crate::error::{Result, bail};
 use crate::hdf5::format::datatype::{Class, Datatype};
 use crate::hdf5::format::global_heap::{GlobalHeap, HeapId};

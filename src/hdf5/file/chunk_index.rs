@@ -14,7 +14,10 @@ use crate::hdf5::format::layout::{ChunkEntry, Chunked, IndexKind};
 use crate::hdf5::format::{Cursor, Metadata, UNLIMITED, btree1, chunk_array, offset};
 use crate::limits::product;
 
-const PAGE_LEN: usize = 128;
+/// How many written chunks a page holds at most.
+pub const PAGE_LEN: usize = 128;
+/// What a record that is passed over counts for against the limit on metadata.
+const SKIPPED_RECORD_COST: u64 = 64;
 
 /// One stored chunk of a dataset. See [`Dataset::chunks`](crate::Dataset::chunks).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,6 +51,10 @@ pub struct Page {
 }
 
 impl Page {
+    /// The chunk with a key, if it was written.
+    pub fn entry(&self, key: u64) -> Option<ChunkEntry> {
+        self.from(key).first().filter(|(first, _)| *first == key).map(|(_, entry)| *entry)
+    }
     /// The written chunks from a key on, as far as the page goes.
     pub fn from(&self, key: u64) -> &[(u64, ChunkEntry)] {
         &self.entries[self.entries.partition_point(|entry| entry.0 < key)..]
@@ -85,6 +92,16 @@ impl ChunkIndex {
         &self.layout.shape
     }
 
+    /// One more than the key of the last chunk.
+    pub fn key_count(&self) -> u64 {
+        1 + self
+            .grid
+            .iter()
+            .zip(&self.key_strides)
+            .map(|(len, stride)| len.saturating_sub(1) * stride)
+            .sum::<u64>()
+    }
+
     /// The grid coordinates of a key, unless it is a slot beyond the present shape.
     pub fn coordinates(&self, key: u64) -> Option<Axes<u64>> {
         let mut axes: Axes<usize> = (0..self.grid.len()).collect();
@@ -108,7 +125,7 @@ impl ChunkIndex {
             );
             if page.entries.len() == PAGE_LEN {
                 page.keys.end = key;
-                return Err(crate::Error::new(ErrorKind::Cancelled, ""));
+                return Err(error!(Cancelled, "the page is full"));
             }
             if self.layout.has_raw_edges && self.is_edge(key) {
                 entry.filter_mask = u32::MAX;
@@ -125,11 +142,15 @@ impl ChunkIndex {
         }
     }
 
+    /// How much of a chunk lies inside the dataset along each axis.
+    pub fn filled_shape(&self, key: u64) -> Option<Axes<u64>> {
+        let coordinates = self.coordinates(key)?;
+        let filled = |(axis, len): (usize, &u64)| (self.extent[axis] - coordinates[axis] * len).min(*len);
+        Some(self.shape().iter().enumerate().map(filled).collect())
+    }
+
     fn is_edge(&self, key: u64) -> bool {
-        let overhangs = |at: Axes<u64>| {
-            (0..at.len()).any(|axis| self.extent[axis] - at[axis] * self.shape()[axis] < self.shape()[axis])
-        };
-        self.coordinates(key).is_some_and(overhangs)
+        self.filled_shape(key).is_some_and(|filled| *filled != *self.shape())
     }
 
     /// Visits the written chunks from a key on, in order.
@@ -140,8 +161,7 @@ impl ChunkIndex {
         found: &mut dyn FnMut(u64, ChunkEntry) -> Result<()>,
     ) -> Result<()> {
         let Some(address) = self.layout.address.filter(|_| !self.grid.contains(&0)) else { return Ok(()) };
-        let end =
-            1 + self.grid.iter().zip(&self.key_strides).map(|(len, stride)| (len - 1) * stride).sum::<u64>();
+        let end = self.key_count();
         let mut element = |key, cursor: Cursor| {
             ChunkEntry::parse(cursor, self.bytes)?.map_or(Ok(()), |entry| found(key, entry))
         };
@@ -207,7 +227,7 @@ impl ChunkIndex {
                 Some(key) if key >= from => {
                     found(key, ChunkEntry { address, size: cursor.uint(4)?, filter_mask: cursor.u32()? })
                 }
-                _ => metadata.spend(64),
+                _ => metadata.spend(SKIPPED_RECORD_COST),
             }
         })
     }
@@ -232,7 +252,7 @@ impl ChunkIndex {
             let chunk = self
                 .key(words(coordinates, rank))
                 .zip(ChunkEntry::parse(metadata.cursor(entry), self.bytes)?);
-            chunk.map_or_else(|| metadata.spend(64), |(key, entry)| found(key, entry))
+            chunk.map_or_else(|| metadata.spend(SKIPPED_RECORD_COST), |(key, entry)| found(key, entry))
         })
     }
 }

@@ -1,18 +1,25 @@
 //! Datasets: their description, and where their values are stored. The `read` layer reads them.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
-use super::group::Trail;
-use super::{Attribute, Chunk, ChunkIndex, File, Place, Virtual};
+use super::attribute::Attribute;
+use super::chunk_index::{Chunk, ChunkIndex, PAGE_LEN};
+use super::handle::File;
+use super::place::Place;
+use super::raw_file::RawFile;
+use super::virtual_dataset::{self, Measure};
 use crate::codec::Filter;
 use crate::error::{Result, ensure, error};
+use crate::executor;
 use crate::hdf5::format::dataspace::Dataspace;
 use crate::hdf5::format::datatype::Datatype;
 use crate::hdf5::format::external::{self, Segment};
 use crate::hdf5::format::object_header::{ObjectHeader, kind};
 use crate::hdf5::format::{Metadata, UNLIMITED, fill, filters, layout};
 use crate::limits::{product, reserve};
+use crate::storage::MOST_IN_FLIGHT;
 
 /// An array in a file. Clones share it.
 ///
@@ -26,10 +33,22 @@ use crate::limits::{product, reserve};
 #[derive(Clone)]
 pub struct Dataset {
     pub(crate) stored: Arc<Stored>,
-    /// The names that lead from the stored compound to the field that is read, and its offset and type.
-    field: Option<Arc<(Vec<String>, usize, Datatype)>>,
+    field: Option<Arc<Field>>,
 }
 
+pub type Virtual = virtual_dataset::Virtual<Dataset>;
+pub type Mapping = virtual_dataset::Mapping<Dataset>;
+pub type SourceDataset = virtual_dataset::SourceDataset<Dataset>;
+
+/// The part of a stored compound that is read.
+struct Field {
+    /// The names that lead to it.
+    names: Vec<String>,
+    offset: usize,
+    datatype: Datatype,
+}
+
+/// What a dataset's header says.
 pub struct Stored {
     pub place: Place,
     pub space: Dataspace,
@@ -38,6 +57,22 @@ pub struct Stored {
     pub fill: Vec<u8>,
     pub filters: Vec<Filter>,
     pub store: Store,
+    /// One for each segment of external storage.
+    pub raw_files: Vec<OnceLock<RawFile>>,
+    pub storage_checksum: u32,
+    /// The generation of its file in which it was last known to be unchanged.
+    pub verified: AtomicU64,
+}
+
+/// A checksum of the messages that say how a dataset's values are stored. Appending changes none of them.
+pub fn storage_checksum(header: &ObjectHeader) -> Result<u32> {
+    let mut checksum = 0;
+    for kind in [kind::DATATYPE, kind::LAYOUT, kind::FILTERS, kind::EXTERNAL] {
+        if let Some(body) = header.all(kind).next() {
+            checksum = zlib_rs::crc32::crc32(checksum, &body?);
+        }
+    }
+    Ok(checksum)
 }
 
 pub enum Store {
@@ -47,6 +82,12 @@ pub enum Store {
     External(Vec<Segment>),
     Chunked(ChunkIndex),
     Virtual(Virtual),
+}
+
+/// The bytes that values take in the file, and in memory.
+pub struct Sizes {
+    pub stored: u64,
+    pub decoded: u64,
 }
 
 /// Where a dataset's values are. It displays as a lower-case word.
@@ -72,11 +113,11 @@ impl fmt::Display for Layout {
 }
 
 impl Dataset {
-    pub(super) fn open(
+    pub(super) fn parse(
         place: Place,
         header: &ObjectHeader,
         metadata: &Metadata,
-        trail: &Trail,
+        measure: &Measure<Self>,
     ) -> Result<Self> {
         let lacks = |what: &str| error!(Damaged, "the dataset has no {what}");
         let mut space = header.parse(kind::DATASPACE, Dataspace::parse)?.ok_or_else(|| lacks("shape"))?;
@@ -111,17 +152,26 @@ impl Dataset {
                 Store::Chunked(ChunkIndex::new(chunked, &space)?)
             }
             layout::Layout::Virtual(id) => {
-                Store::Virtual(Virtual::read(&place.file, metadata, id, &mut space, trail)?)
+                let shows_losses = place.file.context().access.shows_losses;
+                Store::Virtual(Virtual::read(metadata, id, &mut space.shape, shows_losses, measure)?)
             }
         };
         product(space.shape.iter().copied().chain([size]))?;
         let filters =
             header.parse(kind::FILTERS, filters::parse)?.filter(|_| matches!(store, Store::Chunked(_)));
-        Ok(Self {
-            stored: Stored { place, space, datatype, fill, filters: filters.unwrap_or_default(), store }
-                .into(),
-            field: None,
-        })
+        let segments = if let Store::External(segments) = &store { &segments[..] } else { &[] };
+        let stored = Stored {
+            raw_files: segments.iter().map(|_| OnceLock::new()).collect(),
+            verified: place.file.stored().generation().into(),
+            storage_checksum: storage_checksum(header)?,
+            filters: filters.unwrap_or_default(),
+            place,
+            space,
+            datatype,
+            fill,
+            store,
+        };
+        Ok(Self { stored: stored.into(), field: None })
     }
 
     /// The file that holds it.
@@ -146,7 +196,7 @@ impl Dataset {
 
     /// How its values are stored.
     pub fn datatype(&self) -> &Datatype {
-        self.field.as_ref().map_or(&self.stored.datatype, |field| &field.2)
+        self.field.as_ref().map_or(&self.stored.datatype, |field| &field.datatype)
     }
 
     /// Where its values are.
@@ -186,7 +236,8 @@ impl Dataset {
         let member = member
             .ok_or_else(|| self.blame(error!(ObjectNotFound, "{} has no field {name}", self.datatype())))?;
         let names = [self.field_names(), &[name.to_owned()]].concat();
-        let field = (names, self.field_offset() + member.offset, member.datatype.clone());
+        let field =
+            Field { names, offset: self.field_offset() + member.offset, datatype: member.datatype.clone() };
         Ok(Self { stored: self.stored.clone(), field: Some(field.into()) })
     }
 
@@ -209,37 +260,45 @@ impl Dataset {
     /// Lends a chunk's stored bytes, straight from the map where there is one.
     pub fn with_chunk<R>(&self, chunk: &Chunk, consume: impl FnOnce(&[u8]) -> R) -> Result<R> {
         let view = self.file().view()?;
-        Ok(consume(&view.read(chunk.address, chunk.size as usize).map_err(|error| self.blame(error))?))
+        Ok(consume(&view.read_values(chunk.address, chunk.size as usize).map_err(|error| self.blame(error))?))
     }
 
-    /// How many bytes its written values take as stored, and decoded.
-    pub(crate) fn sizes(&self) -> Result<(u64, u64)> {
-        let (mut stored, mut decoded) = (0u64, 0u64);
+    /// How many bytes its written values take.
+    pub(crate) fn sizes(&self) -> Result<Sizes> {
         let all = self.len() * self.stored.datatype.size as u64;
+        let mut sizes = Sizes { stored: 0, decoded: 0 };
         match &self.stored.store {
             Store::Chunked(index) => self.visit_chunks(|chunk| {
-                (stored, decoded) = (stored.saturating_add(chunk.size), decoded.saturating_add(index.bytes));
+                sizes.stored = sizes.stored.saturating_add(chunk.size);
+                sizes.decoded = sizes.decoded.saturating_add(index.bytes).min(all);
                 Ok(())
             })?,
             Store::Contiguous(None) | Store::Virtual(_) => {}
-            _ => (stored, decoded) = (all, all),
+            _ => sizes = Sizes { stored: all, decoded: all },
         }
-        Ok((stored, decoded.min(all)))
+        Ok(sizes)
     }
 
     pub(crate) fn visit_chunks(&self, mut visit: impl FnMut(Chunk) -> Result<()>) -> Result<()> {
-        let (Some(index), view) = (self.index(), self.file().view()?) else { return Ok(()) };
-        let (mut key, mut count) = (0, 0);
+        let Some(index) = self.index() else { return Ok(()) };
+        let view = self.file().view()?;
+        let mut key = 0;
+        let mut count = 0;
+        let mut prefetched = 0;
         while key != u64::MAX {
+            if key >= prefetched && view.is_distant() {
+                prefetched = self.prefetch_index(index, key);
+            }
             let page = index.page(&self.file().metadata(&view), key).map_err(|error| self.blame(error))?;
             // An array whose blocks are all the same one would list billions.
             count += page.from(key).len() as u64;
-            view.check(0, count).map_err(|_| {
-                self.blame(error!(Damaged, "the chunk index lists more chunks than the file has bytes"))
-            })?;
-            for (coordinates, entry) in
-                page.from(key).iter().filter_map(|(key, entry)| Some((index.coordinates(*key)?, entry)))
-            {
+            if view.check(0, count).is_err() {
+                return Err(
+                    self.blame(error!(Damaged, "the chunk index lists more chunks than the file has bytes"))
+                );
+            }
+            for (key, entry) in page.from(key) {
+                let Some(coordinates) = index.coordinates(*key) else { continue };
                 let start = coordinates.iter().zip(index.shape()).map(|(at, len)| at * len).collect();
                 let address = self.file().offset_of(entry.address);
                 visit(Chunk { start, address, size: entry.size, filter_mask: entry.filter_mask })?;
@@ -247,6 +306,29 @@ impl Dataset {
             key = page.keys.end;
         }
         Ok(())
+    }
+
+    /// Looks up many pages of the index at once, so that their nodes are in memory. Returns the key after them.
+    fn prefetch_index(&self, index: &ChunkIndex, from: u64) -> u64 {
+        let end = from.saturating_add(MOST_IN_FLIGHT as u64 * PAGE_LEN as u64);
+        let keys = (from..end.min(index.key_count())).step_by(PAGE_LEN);
+        let _ = executor::for_each(MOST_IN_FLIGHT, keys, |(): &mut (), key| {
+            index.page(&self.file().metadata(&self.file().view()?), key).map(drop)
+        });
+        end
+    }
+
+    /// The file of one segment of its external storage. A failure is not remembered.
+    pub(crate) fn raw_file(&self, segment: usize) -> Result<&RawFile> {
+        let slot = &self.stored.raw_files[segment];
+        match (slot.get(), &self.stored.store) {
+            (Some(raw), _) => Ok(raw),
+            (None, Store::External(segments)) => {
+                let raw = RawFile::open(self.file(), &segments[segment])?;
+                Ok(slot.get_or_init(|| raw))
+            }
+            (None, _) => unreachable!("only external storage has slots for raw files"),
+        }
     }
 
     pub(crate) fn len(&self) -> u64 {
@@ -258,11 +340,11 @@ impl Dataset {
     }
 
     pub(crate) fn field_names(&self) -> &[String] {
-        self.field.as_ref().map_or(&[], |field| &field.0)
+        self.field.as_ref().map_or(&[], |field| &field.names)
     }
 
     pub(crate) fn field_offset(&self) -> usize {
-        self.field.as_ref().map_or(0, |field| field.1)
+        self.field.as_ref().map_or(0, |field| field.offset)
     }
 
     /// Tells apart the datasets that are open at one time.

@@ -1,19 +1,22 @@
-//! Groups, and following paths through their links.
+//! Groups and their links.
 
-use std::cell::Cell;
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Attribute, Dataset, File, Place};
-use crate::error::{Result, bail, error};
-use crate::hdf5::format::Metadata;
+use super::attribute::Attribute;
+use super::dataset::Dataset;
+use super::handle::File;
+use super::place::Place;
+use crate::error::{Error, Result, error};
 use crate::hdf5::format::datatype::Datatype;
 use crate::hdf5::format::group::Links;
 use crate::hdf5::format::link::Target;
-use crate::hdf5::format::object_header::{ObjectHeader, kind};
-use crate::limits::within;
-use crate::storage::reach::{Referrer, path_from};
+use crate::storage::reach::path_from;
+
+/// An object's header mostly fits in this many bytes, and the start of its links or chunk index often does too.
+const HEADER_BYTES: u64 = 4 << 10;
 
 /// A folder inside a file.
 ///
@@ -65,52 +68,9 @@ impl Link {
     }
 }
 
-/// How far one request has gone through files that refer to each other.
-#[derive(Default)]
-pub struct Trail {
-    /// Links followed for the current path.
-    pub hops: Cell<u64>,
-    /// Unlimited virtual datasets that are waiting for their sources, and the sources opened for them.
-    pub depth: Cell<u64>,
-    pub nested_opens: Cell<u64>,
-    /// Metadata read for the objects along the path, which share one budget. Virtual sources have their own.
-    pub spent: Cell<u64>,
-}
-
-impl Object {
-    pub(super) fn open(place: Place, trail: &Trail) -> Result<Self> {
-        place.traverse(|metadata| {
-            if trail.depth.get() > 0 {
-                return Self::parse(&place, metadata, trail);
-            }
-            let object =
-                metadata.spend(trail.spent.get()).and_then(|()| Self::parse(&place, metadata, trail));
-            trail.spent.set(metadata.spent());
-            object
-        })
-    }
-
-    fn parse(place: &Place, metadata: &Metadata, trail: &Trail) -> Result<Self> {
-        let header = ObjectHeader::read(metadata, place.address)?;
-        if header.has(kind::LAYOUT) {
-            return Dataset::open(place.clone(), &header, metadata, trail).map(Self::Dataset);
-        }
-        if let Some(links) = Links::of(&header, metadata)? {
-            return Ok(Self::Group(Group { place: place.clone(), links: links.into() }));
-        }
-        let datatype = header.parse(kind::DATATYPE, |cursor| Datatype::parse(cursor, metadata.limits, 0))?;
-        datatype.map(Self::Datatype).ok_or_else(|| error!(Damaged, "the object is no group, dataset or type"))
-    }
-}
-
 impl Group {
-    pub(super) fn root(file: &File) -> Result<Self> {
-        let place = Place { file: file.clone(), address: file.0.superblock.root, path: "/".into() };
-        let links = place.traverse(|metadata| {
-            let links = Links::of(&ObjectHeader::read(metadata, place.address)?, metadata)?;
-            links.ok_or_else(|| error!(Damaged, "the root is not a group"))
-        })?;
-        Ok(Self { place, links: links.into() })
+    pub(super) fn new(place: Place, links: Links) -> Self {
+        Self { place, links: links.into() }
     }
 
     /// The file that holds it.
@@ -135,32 +95,6 @@ impl Group {
         Ok(self.place.traverse(|metadata| self.links.read(metadata, Some(name)))?.pop().map(Link))
     }
 
-    /// What one of its links leads to.
-    pub fn follow(&self, link: &Link) -> Result<Object> {
-        self.step(link, &Trail::default())
-    }
-
-    /// The object at a path from here or, if it starts with `/`, from the root.
-    pub fn get(&self, path: &str) -> Result<Object> {
-        self.resolve(path, &Trail::default())
-    }
-
-    /// The dataset at a path.
-    pub fn dataset(&self, path: &str) -> Result<Dataset> {
-        match self.get(path)? {
-            Object::Dataset(dataset) => Ok(dataset),
-            _ => Err(error!(Request, "{path} is not a dataset").in_file(self.file().path())),
-        }
-    }
-
-    /// The group at a path.
-    pub fn group(&self, path: &str) -> Result<Self> {
-        match self.get(path)? {
-            Object::Group(group) => Ok(group),
-            _ => Err(error!(Request, "{path} is not a group").in_file(self.file().path())),
-        }
-    }
-
     /// Its attributes, sorted by name.
     pub fn attributes(&self) -> Result<Vec<Attribute>> {
         self.place.attributes(None)
@@ -175,64 +109,24 @@ impl Group {
         [self.path().trim_end_matches('/'), "/", name].concat()
     }
 
-    pub(crate) fn lacks(&self, name: &str) -> crate::Error {
+    pub(crate) fn lacks(&self, name: &str) -> Error {
         error!(ObjectNotFound, "there is no {}", self.path_of(name)).in_file(self.file().path())
     }
 
-    pub(super) fn resolve(&self, path: &str, trail: &Trail) -> Result<Object> {
-        let root = self.file().0.superblock.root;
-        let mut object = match path.starts_with('/') && self.place.address != root {
-            true => {
-                Object::open(Place { file: self.file().clone(), address: root, path: "/".into() }, trail)?
-            }
-            false => Object::Group(self.clone()),
-        };
-        for (count, name) in (1u64..).zip(path.split('/').filter(|name| !matches!(*name, "" | "."))) {
-            // Hard links can run in a circle too, so a long stretch of them counts as a hop.
-            if count.is_multiple_of(32) {
-                self.hop(path, trail)?;
-            }
-            let Object::Group(group) = object else {
-                return Err(error!(
-                    ObjectNotFound,
-                    "there is no {path}: what precedes {name} is not a group"
-                )
-                .in_file(self.file().path()));
-            };
-            let link = group.link(name)?.ok_or_else(|| group.lacks(name))?;
-            object = group.step(&link, trail)?;
+    /// Fetches the headers that some of its links lead to from distant storage, all at once.
+    pub(crate) fn prefetch<'a>(&self, links: impl IntoIterator<Item = &'a Link>) {
+        let file = self.file();
+        if !file.context().pool.distance.is_distant() {
+            return;
         }
-        Ok(object)
-    }
-
-    fn hop(&self, to: &str, trail: &Trail) -> Result<()> {
-        trail.hops.set(trail.hops.get() + 1);
-        within!(
-            self.file().limits(),
-            link_hops,
-            trail.hops.get(),
-            "the links to {to:.200} run in a circle or are too many"
-        );
-        Ok(())
-    }
-
-    pub(super) fn step(&self, link: &Link, trail: &Trail) -> Result<Object> {
-        let path = self.path_of(link.name());
-        let hop = |to: &str| self.hop(to, trail);
-        let followed = || match &link.0.target {
-            &Target::Hard(address) => {
-                Object::open(Place { file: self.file().clone(), address, path: path.clone() }, trail)
-            }
-            Target::Soft(to) => hop(to).and_then(|()| self.resolve(to, trail)),
-            Target::External { file, path: to } => {
-                hop(to)?;
-                self.file().linked(file, Referrer::Link)?.root()?.resolve(to, trail)
-            }
-            Target::Custom(class) => {
-                bail!(Unsupported, "user-defined links (class {class}) are not followed")
-            }
+        let header = |link: &Link| -> Option<Range<u64>> {
+            let Target::Hard(address) = link.0.target else { return None };
+            let start = file.offset_of(address);
+            Some(start..start.saturating_add(HEADER_BYTES))
         };
-        followed().map_err(|error| error.in_object(self.file().path(), &path))
+        if let Ok(view) = file.view() {
+            view.prefetch(&links.into_iter().filter_map(header).collect::<Vec<_>>());
+        }
     }
 }
 

@@ -1,36 +1,55 @@
 //! The mappings of a virtual dataset, indexed, with their sources opened on demand.
+//!
+//! A source is a dataset, which may be virtual again. `D` stands for that type, which is defined above this file.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock};
 
-use super::group::Trail;
-use super::hyperslab::{self, Hyperslab};
-use super::{Dataset, File, Object};
-use crate::error::{Error, Result, bail, ensure};
-use crate::geometry::strides;
-use crate::hdf5::format::dataspace::Dataspace;
+use super::hyperslab::{self, Hyperslab, Indices};
+use super::unlimited::{Endless, regular_count};
+use crate::error::{Error, Result, ensure};
+use crate::geometry::{Axes, strides};
 use crate::hdf5::format::global_heap::{GlobalHeap, HeapId};
-use crate::hdf5::format::selection::{Blocks, Selection};
+use crate::hdf5::format::selection::Selection;
 use crate::hdf5::format::{Metadata, UNLIMITED, mapping, text};
 use crate::limits::{product, within};
-use crate::storage::reach::Referrer;
 
-pub struct Virtual {
+/// How many numbered sources are looked for at a time. This many absent ones in a row end the search.
+const NUMBERS_AT_A_TIME: u64 = 64;
+/// Within the stored shape the search goes on further, for up to this many.
+const LONGEST_GAP: u64 = 4096;
+/// What a byte of a name, and an axis of a selection, take in memory.
+const NAME_BYTE_COST: u64 = 4;
+const AXIS_COST: u64 = 48;
+/// Looking for a source in vain takes about as long as parsing this many bytes.
+const ABSENT_SOURCE_COST: u64 = 8 << 10;
+
+pub struct Virtual<D> {
     /// In the order of the file: where two overlap, the later one wins.
-    pub mappings: Vec<Mapping>,
-    /// The first source of an unlimited mapping that was absent, which may be why the dataset is empty.
+    pub mappings: Vec<Mapping<D>>,
+    /// Why the first absent source of an unlimited mapping is absent. That may be why the dataset is empty.
     pub absent: Option<Error>,
     /// A search tree of intervals in a sorted array: the middle of any stretch is its root.
     intervals: Vec<Interval>,
 }
 
-pub struct Mapping {
-    pub origin: Arc<SourceDataset>,
+pub struct Mapping<D> {
+    pub origin: Arc<SourceDataset<D>>,
     /// None selects the whole source, whatever its shape.
     pub source: Option<Vec<Hyperslab>>,
     pub target: Vec<Hyperslab>,
 }
+
+/// A source dataset, shared by the mappings that name it.
+pub struct SourceDataset<D> {
+    pub file: Vec<u8>,
+    pub path: String,
+    pub opened: OnceLock<D>,
+}
+
+/// Opens sources, and gives the shape of each or the reason why it is absent.
+pub type Measure<'a, D> = dyn Fn(&[Arc<SourceDataset<D>>]) -> Result<Vec<Result<Axes<u64>>>> + 'a;
 
 /// The row-major positions between which one part of one mapping's target lies.
 struct Interval {
@@ -42,88 +61,61 @@ struct Interval {
     part: usize,
 }
 
-/// A source dataset, shared by the mappings that name it.
-pub struct SourceDataset {
-    file: Vec<u8>,
-    path: String,
-    opened: OnceLock<Dataset>,
-}
-
-impl SourceDataset {
-    pub fn opened(&self) -> Option<&Dataset> {
-        self.opened.get()
-    }
-
-    /// A failure is not remembered, since the file may be there next time.
-    pub fn open(&self, from: &File) -> Result<&Dataset> {
-        self.open_along(from, &Trail::default())
-    }
-
-    fn open_along(&self, from: &File, trail: &Trail) -> Result<&Dataset> {
-        if let Some(dataset) = self.opened() {
-            return Ok(dataset);
-        }
-        let file =
-            if self.file == b"." { from.clone() } else { from.linked(&self.file, Referrer::VirtualSource)? };
-        trail.hops.set(0);
-        match file.root()?.resolve(&self.path, trail)? {
-            Object::Dataset(dataset) => Ok(self.opened.get_or_init(|| dataset)),
-            _ => bail!(Damaged, "the virtual source {} is not a dataset", self.path),
-        }
-    }
-}
-
-impl Virtual {
+impl<D> Virtual<D> {
     /// Parses the mappings. Unlimited ones set the shape, since the stored one is stale.
+    ///
+    /// With `shows_losses`, every unlimited mapping reaches the end of the dataset, whatever its sources hold.
     pub(super) fn read(
-        file: &File,
         metadata: &Metadata,
         id: Option<HeapId>,
-        space: &mut Dataspace,
-        trail: &Trail,
+        shape: &mut [u64],
+        shows_losses: bool,
+        measure: &Measure<D>,
     ) -> Result<Self> {
         let mut heap = GlobalHeap::new(metadata);
-        let stored =
-            id.map(|id| mapping::parse(metadata.cursor(heap.get(id)?), metadata.limits)).transpose()?;
+        let stored = match id {
+            Some(id) => mapping::parse(metadata.cursor(heap.get(id)?), metadata.limits)?,
+            None => Vec::new(),
+        };
         let mut builder = Builder {
-            file,
             metadata,
-            trail,
-            shape: &space.shape,
+            measure,
+            shows_losses,
+            shape: Axes::from_slice(shape),
             origins: HashMap::new(),
             absent: None,
             mappings: Vec::new(),
         };
-        let mut unlimited_axes = Vec::new();
-        for stored in stored.unwrap_or_default() {
-            match unlimited_axis(&stored.target) {
-                None => {
-                    let origin = builder.origin(&stored, 0)?;
-                    builder.add(origin, &stored.source, &stored.target)?;
+
+        let counts = builder.count_unlimited(&stored)?;
+        let mut ends: HashMap<usize, u64> = HashMap::new();
+        for (target, count) in counts.iter().flatten() {
+            let end = ends.entry(target.axis).or_default();
+            *end = target.end_of(*count)?.max(*end);
+        }
+        for (stored, count) in stored.iter().zip(counts) {
+            match count {
+                Some((target, _)) if shows_losses => {
+                    builder.add_unlimited(stored, &target, target.count_below(ends[&target.axis]))?
                 }
-                Some((axis, axes)) => {
-                    unlimited_axes.push(axis);
-                    builder.add_unlimited(&stored, axis, axes.to_vec())?;
+                Some((target, count)) => builder.add_unlimited(stored, &target, count)?,
+                None => {
+                    let origin = builder.origin(stored, 0)?;
+                    builder.add(origin, &stored.source, &stored.target)?;
                 }
             }
         }
+
         let Builder { mappings, absent, .. } = builder;
         let parts = || mappings.iter().flat_map(|mapping| &mapping.target);
-        ensure!(
-            parts().all(|part| part.axes.len() == space.shape.len()),
-            Damaged,
-            "a virtual mapping has the wrong number of axes"
-        );
-        unlimited_axes.sort_unstable();
-        unlimited_axes.dedup();
-        for axis in unlimited_axes {
-            ensure!(axis < space.shape.len(), Damaged, "a virtual mapping has the wrong number of axes");
-            space.shape[axis] =
-                parts().map(|part| part.axes[axis].last().saturating_add(1)).max().unwrap_or(0);
+        let suits =
+            parts().all(|part| part.axes.len() == shape.len()) && ends.keys().all(|axis| *axis < shape.len());
+        ensure!(suits, Damaged, "a virtual mapping has the wrong number of axes");
+        for &axis in ends.keys() {
+            shape[axis] = parts().map(|part| part.axes[axis].last().saturating_add(1)).max().unwrap_or(0);
         }
-        product(space.shape.iter().copied())?;
-        let intervals =
-            if space.shape.contains(&0) { Vec::new() } else { intervals(&mappings, &space.shape) };
+        product(shape.iter().copied())?;
+        let intervals = if shape.contains(&0) { Vec::new() } else { intervals(&mappings, shape) };
         Ok(Self { mappings, absent, intervals })
     }
 
@@ -133,12 +125,12 @@ impl Virtual {
     }
 }
 
-fn intervals(mappings: &[Mapping], shape: &[u64]) -> Vec<Interval> {
+fn intervals<D>(mappings: &[Mapping<D>], shape: &[u64]) -> Vec<Interval> {
     let strides = strides(shape);
     let mut intervals = Vec::new();
     for (mapping, Mapping { target, .. }) in mappings.iter().enumerate() {
         for (part, Hyperslab { axes, .. }) in target.iter().enumerate() {
-            let position = |end: fn(&super::Indices) -> u64| {
+            let position = |end: fn(&Indices) -> u64| {
                 (0..axes.len()).map(|i| end(&axes[i]).min(shape[i] - 1) * strides[i]).sum()
             };
             intervals.push(Interval {
@@ -173,157 +165,131 @@ fn search(stretch: &[Interval], positions: &RangeInclusive<u64>, found: &mut imp
     }
 }
 
-fn unlimited_axis(selection: &Selection) -> Option<(usize, &[Blocks])> {
-    let Selection::Regular(axes) = selection else { return None };
-    Some((axes.iter().position(|axis| axis.count == UNLIMITED || axis.block == UNLIMITED)?, axes))
-}
-
-struct Builder<'a> {
-    file: &'a File,
+struct Builder<'a, D> {
     metadata: &'a Metadata<'a>,
-    trail: &'a Trail,
-    shape: &'a [u64],
-    origins: HashMap<(Vec<u8>, Vec<u8>), Arc<SourceDataset>>,
+    measure: &'a Measure<'a, D>,
+    shows_losses: bool,
+    /// The shape that is stored.
+    shape: Axes<u64>,
+    origins: HashMap<(Vec<u8>, Vec<u8>), Arc<SourceDataset<D>>>,
     absent: Option<Error>,
-    mappings: Vec<Mapping>,
+    mappings: Vec<Mapping<D>>,
 }
 
-impl Builder<'_> {
-    fn origin(&mut self, stored: &mapping::Mapping, block: u64) -> Result<Arc<SourceDataset>> {
-        self.metadata.spend(4 * (stored.file.len() + stored.dataset.len()) as u64)?;
+impl<D> Builder<'_, D> {
+    /// The source that a mapping names for one of its blocks.
+    fn origin(&mut self, stored: &mapping::Mapping, block: u64) -> Result<Arc<SourceDataset<D>>> {
+        self.metadata.spend(NAME_BYTE_COST * (stored.file.len() + stored.dataset.len()) as u64)?;
         let names = (mapping::expand(&stored.file, block)?, mapping::expand(&stored.dataset, block)?);
         let new = |(file, path): &(Vec<u8>, Vec<u8>)| {
             SourceDataset { file: file.clone(), path: text(path), opened: OnceLock::new() }.into()
         };
-        Ok(self.origins.entry(names).or_insert_with_key(new).clone())
+        let origin = self.origins.entry(names).or_insert_with_key(new).clone();
+        within!(
+            self.metadata.limits,
+            sources,
+            self.origins.len(),
+            "the virtual dataset has very many sources"
+        );
+        Ok(origin)
     }
 
-    fn add(&mut self, origin: Arc<SourceDataset>, source: &Selection, target: &Selection) -> Result<()> {
+    fn add(&mut self, origin: Arc<SourceDataset<D>>, source: &Selection, target: &Selection) -> Result<()> {
         let limits = self.metadata.limits;
         within!(limits, sources, self.mappings.len() + 1, "the virtual dataset has very many mappings");
-        let target = hyperslab::parts(target, self.shape, limits)?;
-        let source =
-            (!matches!(source, Selection::All)).then(|| hyperslab::parts(source, &[], limits)).transpose()?;
+        let target = hyperslab::parts(target, &self.shape, limits)?;
+        let source = match source {
+            Selection::All => None,
+            selection => Some(hyperslab::parts(selection, &[], limits)?),
+        };
         let len = |parts: &[Hyperslab]| parts.last().map_or(0, |part| part.before + part.len);
-        ensure!(
-            source.as_deref().is_none_or(|source| len(source) == len(&target)),
-            Damaged,
-            "a virtual mapping pairs selections of different sizes"
-        );
+        let is_paired = source.as_deref().is_none_or(|source| len(source) == len(&target));
+        ensure!(is_paired, Damaged, "a virtual mapping pairs selections of different sizes");
         let axes: usize = target.iter().chain(source.iter().flatten()).map(|part| 2 + part.axes.len()).sum();
-        self.metadata.spend(48 * axes as u64)?;
+        self.metadata.spend(AXIS_COST * axes as u64)?;
         self.mappings.push(Mapping { origin, source, target });
         Ok(())
     }
 
-    /// Opens a source to see how much it holds; None if it is absent.
-    fn probe(&mut self, origin: &SourceDataset) -> Result<Option<Dataset>> {
-        let (trail, limits) = (self.trail, self.metadata.limits);
-        within!(
-            limits,
-            nesting,
-            trail.depth.get(),
-            "virtual datasets refer to each other in a circle or too deeply"
-        );
-        trail.nested_opens.set(trail.nested_opens.get() + u64::from(trail.depth.get() > 0));
-        within!(
-            limits,
-            steps,
-            64 * trail.nested_opens.get(),
-            "nested virtual datasets have very many sources"
-        );
-        trail.depth.set(trail.depth.get() + 1);
-        let opened = origin.open_along(self.file, trail);
-        trail.depth.set(trail.depth.get() - 1);
-        match opened {
-            Err(error) if error.is_absence() => {
-                self.absent.get_or_insert(error);
-                Ok(None)
-            }
-            opened => opened.cloned().map(Some),
+    /// For each unlimited mapping, its target and how many indices along the endless axis its sources hold now.
+    fn count_unlimited(&mut self, all: &[mapping::Mapping]) -> Result<Vec<Option<(Endless, u64)>>> {
+        let is_growing = |stored: &&mapping::Mapping| {
+            Endless::of(&stored.target).and(Endless::of(&stored.source)).is_some()
+        };
+        let growing =
+            all.iter().filter(is_growing).map(|stored| self.origin(stored, 0)).collect::<Result<Vec<_>>>()?;
+        let mut shapes = (self.measure)(&growing)?.into_iter();
+        let mut counts = Vec::new();
+        for stored in all {
+            let Some(target) = Endless::of(&stored.target) else {
+                counts.push(None);
+                continue;
+            };
+            let count = match Endless::of(&stored.source).and_then(|source| Some((source, shapes.next()?))) {
+                Some((source, Ok(shape))) => source.count_below(shape.get(source.axis).copied().unwrap_or(0)),
+                Some((_, Err(reason))) => {
+                    self.absent.get_or_insert(reason);
+                    target.count_below(self.stored_len(&target))
+                }
+                None => product([self.count_numbered(stored, &target)?, target.pattern().block])?,
+            };
+            counts.push(Some((target, count)));
         }
+        Ok(counts)
     }
 
-    /// Adds finite mappings for what the sources of an unlimited one hold now.
-    fn add_unlimited(
-        &mut self,
-        stored: &mapping::Mapping,
-        axis: usize,
-        mut target: Vec<Blocks>,
-    ) -> Result<()> {
-        let endless = target[axis];
-        let first = self.origin(stored, 0)?;
-        let Some((source_axis, source)) = unlimited_axis(&stored.source) else {
-            let is_numbered = !Arc::ptr_eq(&first, &self.origin(stored, 1)?);
-            ensure!(
-                is_numbered && endless.block != UNLIMITED,
-                Damaged,
-                "an unlimited virtual mapping has a limited source"
-            );
-            for block in 0.. {
-                let origin = self.origin(stored, block)?;
-                let start = crate::hdf5::format::offset(endless.start, block, endless.stride)?;
-                if self.probe(&origin)?.is_none() {
-                    break;
+    fn stored_len(&self, target: &Endless) -> u64 {
+        self.shape.get(target.axis).copied().unwrap_or(0)
+    }
+
+    /// How many blocks a mapping with numbered sources has: up to the first absent one, or the last present one.
+    fn count_numbered(&mut self, stored: &mapping::Mapping, target: &Endless) -> Result<u64> {
+        let is_numbered = !Arc::ptr_eq(&self.origin(stored, 0)?, &self.origin(stored, 1)?);
+        let has_blocks = (1..UNLIMITED).contains(&target.pattern().block);
+        ensure!(is_numbered && has_blocks, Damaged, "an unlimited virtual mapping has a limited source");
+        let stored_blocks = target.blocks_below(self.stored_len(target));
+        let mut count = 0;
+        for first in (0..).step_by(NUMBERS_AT_A_TIME as usize) {
+            let gap = first - count;
+            if gap >= NUMBERS_AT_A_TIME && (first >= stored_blocks || gap >= LONGEST_GAP) {
+                break;
+            }
+            let numbers = first..first + NUMBERS_AT_A_TIME;
+            let origins =
+                numbers.clone().map(|block| self.origin(stored, block)).collect::<Result<Vec<_>>>()?;
+            for (block, shape) in numbers.zip((self.measure)(&origins)?) {
+                match shape {
+                    Ok(_) => count = block + 1,
+                    Err(reason) => {
+                        self.metadata.spend(ABSENT_SOURCE_COST)?;
+                        self.absent.get_or_insert(reason);
+                        if !self.shows_losses {
+                            return Ok(count);
+                        }
+                    }
                 }
-                target[axis] = Blocks { start, count: 1, ..endless };
-                self.add(origin, &stored.source, &Selection::Regular(target.clone()))?;
+            }
+        }
+        Ok(count)
+    }
+
+    /// Adds finite mappings for the first `count` indices of an unlimited one.
+    fn add_unlimited(&mut self, stored: &mapping::Mapping, target: &Endless, count: u64) -> Result<()> {
+        let Some(source) = Endless::of(&stored.source) else {
+            for block in 0..count.div_ceil(target.pattern().block) {
+                let origin = self.origin(stored, block)?;
+                self.add(origin, &stored.source, &target.block(block)?)?;
             }
             return Ok(());
         };
-        let mut source = source.to_vec();
-        let endless_source = source[source_axis];
-        let available = match self.probe(&first)? {
-            Some(dataset) => {
-                count_below(endless_source, dataset.shape().get(source_axis).copied().unwrap_or(0))
-            }
-            None => count_below(endless, self.shape.get(axis).copied().unwrap_or(0)),
-        };
         // The two sides may have blocks of different sizes, so cut wherever either has a ragged end.
+        let origin = self.origin(stored, 0)?;
         let mut done = 0;
-        while done < available {
-            let count = regular_count([endless, endless_source], done, available - done);
-            (target[axis], source[source_axis]) =
-                (take(endless, done, count)?, take(endless_source, done, count)?);
-            self.add(
-                first.clone(),
-                &Selection::Regular(source.clone()),
-                &Selection::Regular(target.clone()),
-            )?;
-            done += count;
+        while done < count {
+            let len = regular_count([target, &source], done, count - done);
+            self.add(origin.clone(), &source.take(done, len)?, &target.take(done, len)?)?;
+            done += len;
         }
         Ok(())
     }
-}
-
-/// The size of an endless pattern's blocks, if there are gaps between them.
-fn gapped(endless: Blocks) -> Option<u64> {
-    (endless.count == UNLIMITED && (1..endless.stride).contains(&endless.block)).then_some(endless.block)
-}
-
-/// How many of an endless pattern's indices are below a bound.
-fn count_below(endless: Blocks, bound: u64) -> u64 {
-    let distance = bound.saturating_sub(endless.start);
-    gapped(endless)
-        .map_or(distance, |block| distance / endless.stride * block + (distance % endless.stride).min(block))
-}
-
-/// How many of the `left` indices after the first `done` are whole blocks, or within one block, on both sides.
-fn regular_count(sides: [Blocks; 2], done: u64, left: u64) -> u64 {
-    let blocks = sides.map(gapped).into_iter().flatten();
-    let largest = blocks.clone().max().unwrap_or(1);
-    if left >= largest
-        && blocks.clone().all(|block| largest.is_multiple_of(block) && done.is_multiple_of(block))
-    {
-        return left - left % largest;
-    }
-    blocks.filter(|&block| block > 1).map(|block| block - done % block).fold(left, u64::min)
-}
-
-/// The `count` indices of an endless pattern after the first `done`.
-fn take(endless: Blocks, done: u64, count: u64) -> Result<Blocks> {
-    let (block, stride) = gapped(endless).map_or((1, 1), |block| (block, endless.stride));
-    let start =
-        crate::hdf5::format::offset(endless.start, done / block, stride)?.saturating_add(done % block);
-    Ok(Blocks { start, stride, count: count.div_ceil(block), block: block.min(count) })
 }

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::group::Trail;
-use super::{Group, Link, Object};
+use super::group::{Group, Link, Object};
+use super::resolve::{STEPS_PER_NESTED_SOURCE, Trail};
 use crate::error::Result;
 use crate::hdf5::format::link::Target;
 use crate::limits::within;
 
 /// How much metadata a walk may read for each byte of the file, on top of the limit for one object.
 const METADATA_PER_BYTE: u64 = 256;
+const PATH_BYTES_PER_STEP: u64 = 256;
 
 /// One link that [`Group::walk`] met.
 #[derive(Debug)]
@@ -28,6 +29,11 @@ pub struct Entry {
 }
 
 impl Group {
+    fn links_to_walk(&self) -> Result<Vec<Link>> {
+        let links = self.links()?;
+        self.prefetch(&links);
+        Ok(links)
+    }
     /// Visits every link beneath this group, depth first and in order of name.
     ///
     /// Soft and external links are resolved, but only hard links are descended into, and each group once.
@@ -44,8 +50,9 @@ impl Group {
     pub fn walk(&self, mut visit: impl FnMut(Entry) -> Result<()>) -> Result<()> {
         let limits = self.file().limits();
         let mut seen = HashMap::from([(self.place.id(), self.path().to_owned())]);
-        let mut stack = vec![(self.clone(), self.links()?.into_iter())];
-        let (mut steps, mut spent) = (0u64, 0u64);
+        let mut stack = vec![(self.clone(), self.links_to_walk()?.into_iter())];
+        let mut steps = 0u64;
+        let mut spent = 0u64;
         let allowance = self.file().view()?.len().saturating_mul(METADATA_PER_BYTE);
         while let Some((group, links)) = stack.last_mut() {
             let Some(link) = links.next() else {
@@ -53,12 +60,15 @@ impl Group {
                 continue;
             };
             let trail = Trail::default();
-            let (path, mut object, mut same_as) =
-                (group.path_of(link.name()), group.step(&link, &trail), None);
+            let path = group.path_of(link.name());
+            let mut object = group.step(&link, &trail);
+            let mut same_as = None;
             let parent = group.clone();
             // Long names cost more than one step, since every path beneath them repeats them. So do the
             // sources that nested virtual datasets open.
-            steps += 1 + path.len() as u64 / 256 + 64 * trail.nested_opens.get();
+            steps += 1
+                + path.len() as u64 / PATH_BYTES_PER_STEP
+                + STEPS_PER_NESTED_SOURCE * trail.nested_sources.get();
             within!(limits, steps, steps, "{} holds very many objects", self.file().path().display());
             if !matches!(link.0.target, Target::External { .. }) {
                 spent = spent.saturating_add(trail.spent.get().min(limits.metadata_bytes));
@@ -76,7 +86,7 @@ impl Group {
                     seen.insert(child.place.id(), path.clone());
                     let list = || {
                         within!(limits, nesting, stack.len(), "groups are nested {} deep", stack.len());
-                        child.links()
+                        child.links_to_walk()
                     };
                     match list() {
                         Ok(links) => stack.push((child.clone(), links.into_iter())),

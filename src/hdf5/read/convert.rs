@@ -1,43 +1,14 @@
-//! From stored bytes to the output: byte order, odd number formats, validity, and the type asked for.
+//! From stored bytes to the output: byte order, odd number formats, and the type asked for.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::target::Unremarkable;
 use crate::buffer::Buffer;
 use crate::dtype::{Dtype, Real, with_real};
 use crate::error::{Result, bail, ensure, error};
 use crate::hdf5::format::datatype::{Class, Datatype, Form, Number, Order};
 use crate::remedy::Remedy;
 use crate::simd::vectorised;
-
-/// Which stored values a detector means as "no data". NaN always does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum MarkerRule {
-    None,
-    /// The maximum of 32- and 64-bit unsigned types, and of smaller ones in a detector's compression.
-    #[default]
-    ByStorage,
-    /// The maximum of any unsigned type, and negative values.
-    All,
-}
-
-impl MarkerRule {
-    pub fn applies(self, stored: Dtype, filters: &[crate::codec::Filter]) -> bool {
-        match (self, stored.kind()) {
-            (_, 'f' | 'c') | (Self::All, _) => true,
-            (Self::ByStorage, 'u') => {
-                stored.size() >= 4 || filters.iter().any(crate::codec::Filter::is_a_detectors)
-            }
-            _ => false,
-        }
-    }
-}
-
-/// What the judge needs for one batch.
-pub struct Verdict<'a> {
-    pub mask: Option<&'a [u8]>,
-    pub valid: Option<&'a mut [u8]>,
-    pub zeroes_invalid: bool,
-}
 
 /// The steps from one stored type to one output type.
 pub struct Conversion {
@@ -47,26 +18,24 @@ pub struct Conversion {
     foreign: Option<Number>,
     /// The type after that step, the types of the virtual datasets that narrow it, and the output type.
     types: smallvec::SmallVec<[Dtype; 4]>,
-    has_markers: bool,
-    /// The values stand for nothing, so they are invalid.
-    is_hole: bool,
+    unremarkable: Unremarkable,
 }
 
 impl Conversion {
-    pub fn new(
+    /// A conversion that refuses any value that does not fit. Without an output type, the bytes stay as they are.
+    pub fn new(datatype: &Datatype, out: Option<Dtype>) -> Result<Self> {
+        Self::through(datatype, &[], out, Unremarkable::ALL)
+    }
+
+    /// The same by way of the types of virtual datasets, the outermost first.
+    pub fn through(
         datatype: &Datatype,
         via: &[Dtype],
         out: Option<Dtype>,
-        has_markers: bool,
-        is_hole: bool,
+        unremarkable: Unremarkable,
     ) -> Result<Self> {
-        let mut conversion = Self {
-            size: datatype.size,
-            foreign: None,
-            types: Default::default(),
-            has_markers: has_markers || is_hole,
-            is_hole,
-        };
+        let mut conversion =
+            Self { size: datatype.size, foreign: None, types: Default::default(), unremarkable };
         let Some(out) = out else { return Ok(conversion) };
         let (Class::Number(number) | Class::Boolean(number) | Class::Complex(number)) = datatype.class else {
             return Err(datatype.not_numbers());
@@ -82,6 +51,10 @@ impl Conversion {
                 out != narrower && out.is_integer() && narrower.is_integer() && narrower.holds(out);
             if !narrower.holds(conversion.types[conversion.types.len() - 1]) && !is_checked_later {
                 conversion.types.push(narrower);
+                // The highest stored value saturates to the narrower type's highest, which is then as remarkable.
+                if conversion.unremarkable.high < highest(stored) {
+                    conversion.unremarkable.high = conversion.unremarkable.high.min(highest(narrower) - 1);
+                }
             }
         }
         conversion.types.push(out);
@@ -100,12 +73,17 @@ impl Conversion {
     }
 
     /// Converts the stored values in `values`, with `spare` as scratch.
-    pub fn apply(
+    pub fn apply(&self, values: &mut Buffer, spare: &mut Buffer, out: &mut [u8]) -> Result<()> {
+        self.apply_inspected(values, spare, out, |_| Ok(()))
+    }
+
+    /// The same, and `inspect` gets the values as native numbers of their stored type first.
+    pub fn apply_inspected(
         &self,
         values: &mut Buffer,
         spare: &mut Buffer,
         out: &mut [u8],
-        verdict: Option<Verdict>,
+        inspect: impl FnOnce(&mut [u8]) -> Result<()>,
     ) -> Result<()> {
         let count = out.len() / self.out_size();
         let [ref steps @ .., last, out_type] = self.types[..] else {
@@ -116,24 +94,17 @@ impl Conversion {
             normalise(number, values.get(), self.types[0], spare.resize(count * self.types[0].size())?);
             std::mem::swap(values, spare);
         }
-        if let Some(verdict) = verdict {
-            self.judge(values.get_mut(), verdict);
-        }
+        inspect(values.get_mut())?;
         for pair in self.types[..=steps.len()].windows(2) {
             convert(values.get(), pair[0], spare.resize(count * pair[1].size())?, pair[1], Misfit::Saturate)?;
             std::mem::swap(values, spare);
         }
-        cast(values.get(), last, out, out_type, self.has_markers)
+        convert(values.get(), last, out, out_type, Misfit::Fail(self.unremarkable))
     }
+}
 
-    /// Judges values in their stored type, which is real.
-    pub fn judge(&self, values: &mut [u8], Verdict { mask, valid, zeroes_invalid }: Verdict) {
-        if self.is_hole {
-            valid.into_iter().chain(zeroes_invalid.then_some(values)).for_each(|bytes| bytes.fill(0));
-            return;
-        }
-        with_real!(self.types[0], S => judge::<S>(cast_slice_mut(values), self.has_markers, mask, valid, zeroes_invalid));
-    }
+fn highest(dtype: Dtype) -> i128 {
+    with_real!(dtype, T => T::HIGHEST.to_i128())
 }
 
 impl Datatype {
@@ -150,48 +121,16 @@ impl Datatype {
     }
 }
 
-fn judge<S: Real>(
-    values: &mut [S],
-    has_markers: bool,
-    mask: Option<&[u8]>,
-    valid: Option<&mut [u8]>,
-    zeroes_invalid: bool,
-) {
-    #[inline(always)]
-    fn one<S: Real>(value: &mut S, is_kept: bool, has_markers: bool, zeroes_invalid: bool) -> u8 {
-        let is_valid = is_kept & !(has_markers & value.is_marker());
-        *value = if is_valid | !zeroes_invalid { *value } else { S::default() };
-        is_valid.into()
-    }
-    let values = values.iter_mut();
-    match (mask, valid) {
-        (None, None) if !has_markers => {}
-        (None, None) => vectorised!(for value in values {
-            one(value, true, true, true);
-        }),
-        (Some(mask), None) => vectorised!(for (value, kept) in values.zip(mask) {
-            one(value, *kept != 0, has_markers, true);
-        }),
-        (None, Some(valid)) => vectorised!(for (value, valid) in values.zip(valid) {
-            *valid = one(value, true, has_markers, zeroes_invalid);
-        }),
-        (Some(mask), Some(valid)) => vectorised!(for ((value, kept), valid) in values.zip(mask).zip(valid) {
-            *valid = one(value, *kept != 0, has_markers, zeroes_invalid);
-        }),
-    }
-}
-
-/// Converts values, and fails on one that does not fit unless it is a marker, which becomes the new type's.
-pub fn cast(values: &[u8], from: Dtype, out: &mut [u8], to: Dtype, has_markers: bool) -> Result<()> {
-    convert(values, from, out, to, Misfit::Fail { has_markers: has_markers && from.is_integer() })
+/// Converts values, and fails on one that does not fit.
+pub fn cast(values: &[u8], from: Dtype, out: &mut [u8], to: Dtype) -> Result<()> {
+    convert(values, from, out, to, Misfit::Fail(Unremarkable::ALL))
 }
 
 /// What becomes of a value that the new type cannot hold.
 #[derive(Clone, Copy, PartialEq)]
 enum Misfit {
-    Fail {
-        has_markers: bool,
-    },
+    /// It is an error, unless it is a remarkable integer. That becomes the new type's sentinel.
+    Fail(Unremarkable),
     /// As HDF5 does between a virtual dataset and its source.
     Saturate,
 }
@@ -205,20 +144,24 @@ fn convert(values: &[u8], from: Dtype, out: &mut [u8], to: Dtype, misfit: Misfit
 }
 
 fn convert_typed<S: Real, T: Real>(values: &[S], out: &mut [T], misfit: Misfit) -> Result<()> {
-    let (has_markers, [below, above]) = match misfit {
-        Misfit::Fail { has_markers } => (has_markers, [T::MARKER; 2]),
-        Misfit::Saturate => (false, [f64::NEG_INFINITY, f64::INFINITY].map(T::from_f64)),
+    let (Unremarkable { low, high }, [below, above]) = match misfit {
+        Misfit::Fail(unremarkable) => (unremarkable, [T::MARKER; 2]),
+        Misfit::Saturate => (Unremarkable::ALL, [f64::NEG_INFINITY, f64::INFINITY].map(T::from_f64)),
     };
+    let [low, high] =
+        [low, high].map(|bound| S::from_i128(bound.clamp(S::LOWEST.to_i128(), S::HIGHEST.to_i128())));
+    let is_remarkable = |value: S| const { S::DTYPE.is_integer() } & ((value < low) | (value > high));
     let all_fit = vectorised!({
         let mut all_fit = true;
         for (value, out) in values.iter().zip(&mut *out) {
-            let (fits, stand_in) = (value.fits::<T>(), if *value < S::default() { below } else { above });
+            let fits = value.fits::<T>();
+            let stand_in = if *value < S::default() { below } else { above };
             *out = if fits { value.cast() } else { stand_in };
-            all_fit &= fits | (has_markers & value.is_marker());
+            all_fit &= fits | is_remarkable(*value);
         }
         all_fit
     });
-    let is_wrong = |value: &&S| !(value.fits::<T>() || has_markers && value.is_marker());
+    let is_wrong = |value: &&S| !(value.fits::<T>() || is_remarkable(**value));
     if !all_fit
         && misfit != Misfit::Saturate
         && let Some(value) = values.iter().find(is_wrong)

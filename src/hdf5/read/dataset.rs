@@ -5,13 +5,17 @@ use std::ops::ControlFlow;
 use ndarray::{ArrayD, IxDyn};
 
 use super::convert::Conversion;
-use super::{Axis, MarkerRule, Reader, Region, Tile};
+use super::locator::Locator;
+use super::pass::Pass;
+use super::reader::Reader;
+use super::region::{Axis, Region};
+use super::target::Target;
 use crate::buffer::{self, Buffer, Values};
 use crate::dtype::{Dtype, Element};
 use crate::error::{Result, ensure, error};
-use crate::executor;
+
 use crate::geometry::{Axes, Span, cut, strides, unravel};
-use crate::hdf5::file::{Attribute, Dataset, Missing, Store};
+use crate::hdf5::file::{Attribute, Dataset, Store};
 use crate::limits::{product, within};
 
 /// The output of one unit of work: what it should be for speed, and what it may be for chunks' sake.
@@ -21,7 +25,7 @@ const MOST_UNIT_BYTES: u64 = 32 << 20;
 /// Each method takes one [`Span`] for each leading axis, and the whole of the others.
 ///
 /// Unwritten chunks read as the fill value. An absent virtual source is an error unless the file was opened
-/// with [`Missing::Fill`]. A value that the output type cannot hold is an error too.
+/// with [`Missing::Fill`](crate::Missing::Fill). A value that the output type cannot hold is an error too.
 impl Dataset {
     /// Reads all the values.
     pub fn read<T: Element>(&self) -> Result<ArrayD<T>> {
@@ -91,10 +95,10 @@ impl Dataset {
         mut consume: impl FnMut(&[u8]) -> Result<()> + Send,
     ) -> Result<()> {
         let slice = Slice::new(self, spans, Some(dtype))?;
-        let work = |reader: &mut Reader, unit: Region, out: &mut Buffer| {
+        let work = |reader: &mut Reader, (): &mut (), unit: Region, out: &mut Buffer| {
             slice.read(reader, &unit, out.resize((unit.len() * slice.size) as usize)?)
         };
-        executor::in_order(slice.threads(), slice.units(), work, |out| consume(out.get()))
+        slice.with_pass(|pass| pass.in_order(slice.units(), work, |out| consume(out.get())))
     }
 
     /// The shape that reading these spans gives.
@@ -127,12 +131,12 @@ impl Attribute {
     pub fn read_values(&self, dtype: Option<Dtype>) -> Result<Values> {
         let read = || {
             let dtype = dtype.or(self.datatype().dtype()).ok_or_else(|| self.datatype().not_numbers())?;
-            let conversion = Conversion::new(self.datatype(), &[], Some(dtype), false, false)?;
+            let conversion = Conversion::new(self.datatype(), Some(dtype))?;
             let mut values =
                 Values::zeroed(dtype, &self.shape().iter().map(|&len| len as usize).collect::<Vec<_>>())?;
             let mut stored = Buffer::zeroed(self.stored.bytes.len())?;
             stored.get_mut().copy_from_slice(&self.stored.bytes);
-            conversion.apply(&mut stored, &mut Buffer::default(), values.as_bytes_mut(), None)?;
+            conversion.apply(&mut stored, &mut Buffer::default(), values.as_bytes_mut())?;
             Ok(values)
         };
         read().map_err(|error| self.owner.blame(error))
@@ -153,7 +157,7 @@ impl<'a> Slice<'a> {
     fn new(dataset: &'a Dataset, spans: &[Span], dtype: Option<Dtype>) -> Result<Self> {
         let shape = dataset.slice_shape(spans)?;
         let check = || {
-            let size = Conversion::new(dataset.datatype(), &[], dtype, false, false)?.out_size() as u64;
+            let size = Conversion::new(dataset.datatype(), dtype)?.out_size() as u64;
             within!(
                 dataset.file().limits(),
                 chunk_bytes,
@@ -195,7 +199,7 @@ impl<'a> Slice<'a> {
                     (written_chunks + 1, written.saturating_add(index.shape().iter().product()));
                 Ok(())
             })?,
-            Store::Virtual(all) if dataset.file().context().options.missing != Missing::Fill => {
+            Store::Virtual(all) if !dataset.file().context().access.fills_absent => {
                 written = all
                     .mappings
                     .iter()
@@ -218,8 +222,10 @@ impl<'a> Slice<'a> {
         self.region.axes.iter().map(|axis| axis.span.count as usize).collect()
     }
 
-    fn threads(&self) -> usize {
-        executor::threads(self.dataset.file().context().options.threads)
+    fn with_pass(&self, run: impl FnOnce(&Pass<Region>) -> Result<()>) -> Result<()> {
+        let context = self.dataset.file().context();
+        let locate = |locator: &mut Locator, unit: &Region| locator.add(self.dataset, unit);
+        run(&Pass { context, threads: context.threads(), locate: &locate })
     }
 
     /// Regions that follow each other in the output, cut between chunks where those are small enough.
@@ -257,20 +263,23 @@ impl<'a> Slice<'a> {
     }
 
     fn read_while(&self, mut out: &mut [u8], proceed: &(dyn Fn() -> ControlFlow<()> + Sync)) -> Result<()> {
-        let units = self
-            .units()
-            .filter_map(|unit| Some((out.split_off_mut(..(unit.len() * self.size) as usize)?, unit)));
-        executor::for_each(self.threads(), units, |reader, (out, unit)| {
-            ensure!(proceed().is_continue(), Cancelled, "the read was cancelled");
-            self.read(reader, &unit, out)
+        let units = self.units().filter_map(|unit| {
+            let out = out.split_off_mut(..(unit.len() * self.size) as usize)?;
+            Some((unit, out))
+        });
+        self.with_pass(|pass| {
+            pass.for_each(units, |reader, (): &mut (), unit, out| {
+                ensure!(proceed().is_continue(), Cancelled, "the read was cancelled");
+                self.read(reader, &unit, out)
+            })
         })
     }
 
     fn read(&self, reader: &mut Reader, unit: &Region, out: &mut [u8]) -> Result<()> {
-        reader.fills_absent = self.dataset.file().context().options.missing == Missing::Fill;
-        let mut tile =
-            Tile { parts: &mut [out], part_len: unit.len() as usize, dtype: self.dtype, judge: None };
-        reader.add(self.dataset, unit, MarkerRule::None, &mut tile)?;
-        reader.finish(&mut tile, self.dataset.index().is_some_and(|index| index.bytes > MOST_UNIT_BYTES))
+        reader.fill_absent(self.dataset.file().context().access.fills_absent);
+        let mut target =
+            Target { slices: &mut [out], slice_len: unit.len() as usize, dtype: self.dtype, inspector: None };
+        reader.add(self.dataset, unit, 0, &mut target)?;
+        reader.finish(&mut target, self.dataset.index().is_some_and(|index| index.bytes > MOST_UNIT_BYTES))
     }
 }

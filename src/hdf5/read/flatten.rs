@@ -5,20 +5,27 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Region;
 use super::mapping::Overlap;
+use super::region::Region;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result, ensure, error};
+use crate::executor;
 use crate::geometry::{Axes, strides};
+use crate::hdf5::file::STEPS_PER_NESTED_SOURCE;
 use crate::hdf5::file::{Dataset, Hyperslab, Indices, Mapping, SourceDataset, Store, Virtual};
 use crate::limits::within;
+use crate::storage::MOST_IN_FLIGHT;
+
+/// What looking at mappings, and following nested ones, counts for against the limit on steps.
+const CANDIDATES_PER_STEP: u64 = 64;
+const MOST_DOUBLINGS: u64 = 12;
 
 /// What a region of a dataset turns out to be.
 #[derive(Clone, Copy)]
 pub enum Content<'a> {
     /// Values that the dataset stores itself.
     Stored,
-    /// The fill value of a virtual dataset. Segments of later layers may cover some of it.
+    /// The fill value of a virtual dataset. Stretches of later layers may cover some of it.
     Unmapped,
     /// The same, where a source should have been.
     Absent(&'a Error),
@@ -26,17 +33,17 @@ pub enum Content<'a> {
 
 /// A region that is not virtual any more.
 #[derive(Clone, Copy)]
-pub struct Segment<'a> {
+pub struct Stretch<'a> {
     pub dataset: &'a Dataset,
     pub region: &'a Region,
     pub content: Content<'a>,
     /// The types of the virtual datasets on the way here, outermost first.
     pub via: &'a [Dtype],
-    /// Where segments overlap, the one with the higher layer wins.
+    /// Where stretches overlap, the one with the higher layer wins.
     pub layer: u32,
 }
 
-pub type Emit<'a> = dyn FnMut(Segment) -> Result<()> + 'a;
+pub type Emit<'a> = dyn FnMut(Stretch) -> Result<()> + 'a;
 
 #[derive(Default)]
 pub struct Flattener {
@@ -45,19 +52,32 @@ pub struct Flattener {
     via: Vec<Dtype>,
     depth: u64,
     steps: u64,
+    /// The datasets that it has come through since they were last taken, by their id.
+    visited: HashMap<usize, Dataset>,
+    last_visited: Option<Dataset>,
 }
 
 impl Flattener {
     pub fn flatten(&mut self, dataset: &Dataset, region: &Region, emit: &mut Emit) -> Result<()> {
-        (self.depth, self.steps) = (0, 0);
+        self.depth = 0;
+        self.steps = 0;
         self.via.clear();
         self.descend(dataset, region, 0, emit).map(drop).map_err(|error| dataset.blame(error))
     }
 
+    /// The datasets that it has come through since the last call. One may be left out if an earlier call gave it.
+    pub fn take_visited(&mut self) -> Vec<Dataset> {
+        self.visited.drain().map(|(_, dataset)| dataset).collect()
+    }
+
     /// These methods return the first layer that they have not used.
     fn descend(&mut self, dataset: &Dataset, region: &Region, layer: u32, emit: &mut Emit) -> Result<u32> {
+        if self.last_visited.as_ref().is_none_or(|last| last.id() != dataset.id()) {
+            self.visited.entry(dataset.id()).or_insert_with(|| dataset.clone());
+            self.last_visited = Some(dataset.clone());
+        }
         let Store::Virtual(mappings) = &dataset.stored.store else {
-            return emit(Segment { dataset, region, content: Content::Stored, via: &self.via, layer })
+            return emit(Stretch { dataset, region, content: Content::Stored, via: &self.via, layer })
                 .map(|()| layer + 1);
         };
         within!(
@@ -92,7 +112,10 @@ impl Flattener {
         let mut candidates = SmallVec::<[(usize, usize); 8]>::new();
         all.find(&(first..=last), &mut |mapping, part| candidates.push((mapping, part)));
         candidates.sort_unstable();
-        self.spend(dataset, 1 + candidates.len() as u64 / 64)?;
+        self.spend(dataset, 1 + candidates.len() as u64 / CANDIDATES_PER_STEP)?;
+        if self.depth == 1 && dataset.file().context().pool.distance.is_distant() {
+            self.open_together(dataset, all, region, &candidates);
+        }
 
         // Halving the leading axes mostly ends in regions that one mapping covers, which need no fill.
         let leading = &region.axes[..region.axes.len().saturating_sub(2)];
@@ -119,7 +142,7 @@ impl Flattener {
             }
         }
         if !is_covered {
-            emit(Segment { dataset, region, content: Content::Unmapped, via: &self.via, layer })?;
+            emit(Stretch { dataset, region, content: Content::Unmapped, via: &self.via, layer })?;
             layer += 1;
         }
         overlaps
@@ -143,7 +166,7 @@ impl Flattener {
                 let content = Content::Absent(&reason);
                 overlap.carry(&mapping.target, is_only_part, &mut |region| {
                     self.spend(dataset, 1)?;
-                    emit(Segment { dataset, region, content, via: &self.via, layer })
+                    emit(Stretch { dataset, region, content, via: &self.via, layer })
                 })?;
                 return Ok(layer + 1);
             }
@@ -159,7 +182,7 @@ impl Flattener {
         let mut next = layer + 1;
         overlap.carry(parts, is_only_part, &mut |region| {
             // Real files nest a few levels at most, so the price doubles with each and ends deep branching early.
-            self.spend(dataset, 1 << (self.depth - 1).min(12))?;
+            self.spend(dataset, 1 << (self.depth - 1).min(MOST_DOUBLINGS))?;
             ensure!(
                 region.axes.len() == source.shape().len(),
                 Damaged,
@@ -177,7 +200,7 @@ impl Flattener {
                         source.shape()
                     ));
                     let region = &region.part(axis, inside..count);
-                    emit(Segment {
+                    emit(Stretch {
                         dataset,
                         region,
                         content: Content::Absent(&reason),
@@ -196,14 +219,44 @@ impl Flattener {
         Ok(next)
     }
 
+    /// Opens the sources of a region at the same time. Any failure but an absence is left to be met again.
+    fn open_together(
+        &mut self,
+        dataset: &Dataset,
+        all: &Virtual,
+        region: &Region,
+        candidates: &[(usize, usize)],
+    ) {
+        let mut closed: HashMap<usize, &Arc<SourceDataset>> = HashMap::new();
+        for &(mapping, part) in candidates {
+            let Mapping { origin, target, .. } = &all.mappings[mapping];
+            let key = Arc::as_ptr(origin).addr();
+            if origin.opened.get().is_none()
+                && !self.absent.contains_key(&key)
+                && Overlap::of(region, &target[part]).is_some()
+            {
+                closed.insert(key, origin);
+            }
+        }
+        let open = |(key, origin): (usize, &Arc<SourceDataset>)| match origin.open(dataset.file()) {
+            Err(reason) if reason.is_absence() => Ok(Some((key, (origin.clone(), reason)))),
+            opened => opened.map(|_| None),
+        };
+        if closed.len() > 1
+            && let Ok(absent) = executor::map(MOST_IN_FLIGHT, closed.into_iter(), open)
+        {
+            self.absent.extend(absent.into_iter().flatten());
+        }
+    }
+
     /// A mapping's source, or why it is absent.
     fn open(&mut self, dataset: &Dataset, origin: &Arc<SourceDataset>) -> Result<Result<Dataset>> {
         let key = Arc::as_ptr(origin).addr();
-        if origin.opened().is_none() {
+        if origin.opened.get().is_none() {
             if let Some((_, reason)) = self.absent.get(&key) {
                 return Ok(Err(reason.clone()));
             }
-            self.spend(dataset, if self.depth > 1 { 64 } else { 0 })?;
+            self.spend(dataset, if self.depth > 1 { STEPS_PER_NESTED_SOURCE } else { 0 })?;
         }
         let source = match origin.open(dataset.file()) {
             Err(reason) if reason.is_absence() => {

@@ -5,15 +5,14 @@ use crate::hdf5::file::{ChunkIndex, Dataset, File, Page};
 use crate::hdf5::format::layout::ChunkEntry;
 use crate::storage::View;
 
-const VIEWS: usize = 4;
-const PAGES: usize = 64;
+const MOST_VIEWS: usize = 4;
+const MOST_PAGES: usize = 64;
 
 /// Both lists have the most recently used entry last.
 #[derive(Default)]
 pub struct Lookup {
     views: Vec<(File, View)>,
     pages: Vec<(Dataset, Page)>,
-    loads: usize,
 }
 
 impl Lookup {
@@ -21,28 +20,25 @@ impl Lookup {
         view(&mut self.views, file)
     }
 
+    /// Lets go of the files, which the pool may then close.
+    pub fn close_files(&mut self) {
+        self.views.clear();
+    }
+
     fn page(&mut self, dataset: &Dataset, index: &ChunkIndex, key: u64) -> Result<&Page> {
         let is_wanted =
             |(known, page): &(Dataset, Page)| known.id() == dataset.id() && page.keys.contains(&key);
         let load = || {
-            // A long read checks now and then that its files have not changed, by taking new views.
-            self.loads += 1;
-            if self.loads.is_multiple_of(PAGES) {
-                self.views.clear();
-            }
             let metadata = dataset.file().metadata(view(&mut self.views, dataset.file())?);
             Ok((dataset.clone(), index.page(&metadata, key)?))
         };
-        Ok(&recent(&mut self.pages, PAGES, is_wanted, load).map_err(|error| dataset.blame(error))?.1)
+        let (_, page) =
+            recent(&mut self.pages, MOST_PAGES, is_wanted, load).map_err(|error| dataset.blame(error))?;
+        Ok(page)
     }
 
     pub fn chunk(&mut self, dataset: &Dataset, index: &ChunkIndex, key: u64) -> Result<Option<ChunkEntry>> {
-        Ok(self
-            .page(dataset, index, key)?
-            .from(key)
-            .first()
-            .filter(|entry| entry.0 == key)
-            .map(|entry| entry.1))
+        Ok(self.page(dataset, index, key)?.entry(key))
     }
 
     /// The first key from this one on whose chunk was written, or `u64::MAX`.
@@ -50,7 +46,7 @@ impl Lookup {
         while key != u64::MAX {
             let page = self.page(dataset, index, key)?;
             match page.from(key).first() {
-                Some(entry) => return Ok(entry.0),
+                Some((written, _)) => return Ok(*written),
                 None => key = page.keys.end,
             }
         }
@@ -59,9 +55,12 @@ impl Lookup {
 }
 
 fn view<'a>(views: &'a mut Vec<(File, View)>, file: &File) -> Result<&'a View> {
-    Ok(&recent(views, VIEWS, |(known, _)| known.id() == file.id(), || Ok((file.clone(), file.view()?)))?.1)
+    let (_, view) =
+        recent(views, MOST_VIEWS, |(known, _)| known.id() == file.id(), || Ok((file.clone(), file.view()?)))?;
+    Ok(view)
 }
 
+/// Finds or loads an entry, and makes it the last of the list.
 fn recent<T>(
     list: &mut Vec<T>,
     most: usize,

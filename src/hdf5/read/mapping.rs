@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Axis, Region};
+use super::region::{Axis, Region};
 use crate::error::Result;
 use crate::geometry::{Axes, Span, advance, strides, unravel};
 use crate::hdf5::file::{Hyperslab, Indices};

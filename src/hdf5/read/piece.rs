@@ -2,9 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::Region;
+use super::region::{Axis, Region};
 use crate::error::Result;
 use crate::geometry::{Axes, advance, strides};
+use crate::hdf5::file::Dataset;
 
 /// Steps through the chunk and through the output, in elements.
 #[derive(Clone, Copy, Debug)]
@@ -53,6 +54,12 @@ impl Piece {
         Self::new(0, 0, region.at, &loops)
     }
 
+    /// One more than the last element of the chunk that it takes.
+    pub fn end(&self) -> u64 {
+        let steps = self.outer.iter().chain([&self.run]);
+        self.from + 1 + steps.map(|step| (step.count - 1) * step.from_step).sum::<u64>()
+    }
+
     /// Gives the start of each run in the chunk and in the output.
     #[inline]
     pub fn for_each_run(&self, mut run: impl FnMut(u64, u64) -> Result<()>) -> Result<()> {
@@ -72,13 +79,10 @@ impl Piece {
     }
 }
 
-/// Gives a region's piece of each chunk that it touches.
-pub fn cut(
-    region: &Region,
-    chunk_shape: &[u64],
-    key_strides: &[u64],
-    emit: &mut dyn FnMut(Piece) -> Result<()>,
-) -> Result<()> {
+/// Gives a region's piece of each chunk that it touches. A dataset without chunks counts as one.
+pub fn cut(region: &Region, dataset: &Dataset, emit: &mut dyn FnMut(Piece) -> Result<()>) -> Result<()> {
+    let chunk_shape = dataset.chunk_shape().unwrap_or(dataset.shape());
+    let key_strides = dataset.index().map_or(&[][..], |index| &index.key_strides);
     let steps = region.axes.iter().zip(strides(chunk_shape));
     let mut cutter =
         Cutter { region, chunk_shape, key_strides, strides: strides(chunk_shape), emit, loops: Axes::new() };
@@ -101,7 +105,7 @@ struct Cutter<'a> {
 
 impl Cutter<'_> {
     fn along(&mut self, axis: usize, key: u64, from: u64, at: u64) -> Result<()> {
-        let Some(&super::Axis { span, stride }) = self.region.axes.get(axis) else {
+        let Some(&Axis { span, stride }) = self.region.axes.get(axis) else {
             return (self.emit)(Piece::new(key, from, at, &self.loops));
         };
         let (len, key_stride) = (self.chunk_shape[axis], self.key_strides.get(axis).copied().unwrap_or(0));

@@ -1,10 +1,16 @@
 //! Which frames exist, judged from the metadata alone.
 
-use super::flatten::{Content, Segment};
-use super::{Axis, Reader, Region, piece};
+use std::ops::Range;
+
+use super::flatten::{Content, Stretch};
+use super::lookup::Lookup;
+use super::piece::{self, Piece};
+use super::reader::{Queue, Reader};
+use super::region::{Axis, Region};
 use crate::error::{Error, Result, error};
 use crate::geometry::{Axes, Span, strides};
 use crate::hdf5::file::{ChunkIndex, Dataset, Store};
+use crate::hdf5::format::external::Segment;
 use crate::limits::within;
 
 /// What is known of a list of frames. A frame is missing if any source lacks it, or none has it.
@@ -34,17 +40,17 @@ impl Presence {
     }
 
     /// The runs of frames that are missing for one reason.
-    pub fn missing(&self) -> impl Iterator<Item = (std::ops::Range<u64>, Error)> {
-        let runs = self
-            .states
-            .chunk_by(|a, b| a == b)
-            .scan(0, |next, run| Some(std::mem::replace(next, *next + run.len())..*next));
-        runs.filter(|run| self.is_missing(run.start))
-            .map(|run| (run.start as u64..run.end as u64, self.reason(run.start)))
+    pub fn missing(&self) -> impl Iterator<Item = Range<u64>> {
+        let mut end = 0;
+        self.states.chunk_by(|a, b| a == b).filter_map(move |run| {
+            end += run.len() as u64;
+            (run[0] != State::Present).then(|| end - run.len() as u64..end)
+        })
     }
 
-    fn reason(&self, frame: usize) -> Error {
-        match self.states[frame] {
+    /// Why a frame is missing.
+    pub fn reason(&self, frame: u64) -> Error {
+        match self.states[frame as usize] {
             State::Missing(reason) => self.reasons[reason as usize].clone(),
             _ => error!(Missing, "no virtual mapping reaches it"),
         }
@@ -73,7 +79,7 @@ impl Presence {
         }
     }
 
-    fn mark_piece(&mut self, piece: &piece::Piece, state: State) -> Result<()> {
+    fn mark_piece(&mut self, piece: &Piece, state: State) -> Result<()> {
         piece.for_each_run(|_, at| {
             (at..at + piece.run.count).for_each(|frame| self.mark(frame, state));
             Ok(())
@@ -85,105 +91,117 @@ impl Reader {
     /// Looks up the frames of a region whose output positions are frame numbers, so that its axes within a
     /// frame have a stride of 0.
     pub fn survey(&mut self, dataset: &Dataset, region: &Region, presence: &mut Presence) -> Result<()> {
-        let Self { flattener, lookup, raw_files, .. } = self;
-        flattener.flatten(dataset, region, &mut |Segment { dataset, region, content, .. }| {
-            // The first pixel stands for each frame.
-            let first_pixel = |axis: &Axis| Axis {
-                span: if axis.stride == 0 { Span::single(axis.span.start) } else { axis.span },
-                ..*axis
-            };
-            let frames = Region { axes: region.axes.iter().map(first_pixel).collect(), at: region.at };
-            let within_frame = || {
-                region
-                    .axes
-                    .iter()
-                    .map(|axis| if axis.stride == 0 { axis.span.start..axis.span.last() } else { 0..0 })
-            };
-            let never_written = || dataset.blame(error!(Missing, "it was never written"));
+        let Self { flattener, queue } = self;
+        flattener.flatten(dataset, region, &mut |Stretch { dataset, region, content, .. }| {
+            let survey = Survey::of(dataset, region);
             let state = match (content, &dataset.stored.store) {
                 (Content::Unmapped, _) => return Ok(()),
                 (Content::Absent(reason), _) => presence.missing_for(reason.clone()),
-                (_, Store::Contiguous(None)) => presence.missing_for(never_written()),
-                (_, Store::Chunked(index)) => {
-                    let more = within_frame()
-                        .zip(index.shape())
-                        .map(|(ends, len)| ends.end / len - ends.start / len)
-                        .collect::<Axes<_>>();
-                    let (file, chunks) = (dataset.file(), more.iter().map(|more| more + 1).product::<u64>());
-                    if chunks > file.limits().steps {
-                        let absent = chunks.saturating_sub(file.view()?.len());
-                        within!(
-                            file.limits(),
-                            steps,
-                            absent,
-                            "a frame has {chunks} chunks, mostly unwritten"
-                        );
-                    }
-                    let mut unwritten = None;
-                    return piece::cut(&frames, index.shape(), &index.key_strides, &mut |piece| {
-                        let state = match is_any_written(
-                            &mut |key| lookup.next_written(dataset, index, key),
-                            index,
-                            piece.key,
-                            &more,
-                        )? {
-                            true => State::Present,
-                            false => *unwritten.get_or_insert_with(|| presence.missing_for(never_written())),
-                        };
-                        presence.mark_piece(&piece, state)
-                    });
-                }
-                (_, Store::External(segments)) => {
-                    let size = dataset.stored.datatype.size as u64;
-                    let len = 1 + within_frame()
-                        .zip(strides(dataset.shape()))
-                        .map(|(ends, stride)| (ends.end - ends.start) * stride)
-                        .sum::<u64>();
-                    return piece::cut(&frames, dataset.shape(), &[], &mut |piece| {
-                        presence.mark_piece(&piece, State::Present)?;
-                        piece.for_each_run(|from, at| {
-                            (0..piece.run.count).try_for_each(|i| {
-                                let from = from + i * piece.run.from_step;
-                                raw_files.visit(
-                                    dataset,
-                                    segments,
-                                    from * size..(from + len) * size,
-                                    |_, file| {
-                                        file.map_or_else(
-                                            |reason| presence.mark_missing([at + i], reason),
-                                            drop,
-                                        );
-                                        Ok(())
-                                    },
-                                )
-                            })
-                        })
-                    });
-                }
+                (_, Store::Contiguous(None)) => presence.missing_for(survey.never_written()),
+                (_, Store::Chunked(index)) => return survey.chunks(index, &mut queue.lookup, presence),
+                (_, Store::External(segments)) => return survey.raw_files(segments, queue, presence),
                 _ => State::Present,
             };
-            presence.mark_piece(&piece::Piece::constant(&frames), state)
+            presence.mark_piece(&Piece::constant(&survey.firsts), state)
         })
     }
 }
 
-/// Whether a chunk was written in the box that starts at `first` and has `more` chunks along each axis.
+/// The share of some frames that one dataset stores.
+struct Survey<'a> {
+    dataset: &'a Dataset,
+    /// The first element of each frame's share, which stands for the frame.
+    firsts: Region,
+    /// The first and the last index of a share along each axis within a frame, and 0 along the others.
+    bounds: Axes<(u64, u64)>,
+}
+
+impl<'a> Survey<'a> {
+    fn of(dataset: &'a Dataset, region: &Region) -> Self {
+        let first = |axis: &Axis| match axis.stride {
+            0 => Axis { span: Span::single(axis.span.start), ..*axis },
+            _ => *axis,
+        };
+        let bounds =
+            |axis: &Axis| if axis.stride == 0 { (axis.span.start, axis.span.last()) } else { (0, 0) };
+        Self {
+            dataset,
+            firsts: Region { axes: region.axes.iter().map(first).collect(), at: region.at },
+            bounds: region.axes.iter().map(bounds).collect(),
+        }
+    }
+
+    fn never_written(&self) -> Error {
+        self.dataset.blame(error!(Missing, "it was never written"))
+    }
+
+    fn chunks(&self, index: &ChunkIndex, lookup: &mut Lookup, presence: &mut Presence) -> Result<()> {
+        let further =
+            self.bounds.iter().zip(index.shape()).map(|((first, last), len)| last / len - first / len);
+        let further: Axes<u64> = further.collect();
+        let file = self.dataset.file();
+        let chunks: u64 = further.iter().map(|further| further + 1).product();
+        // Each written chunk takes at least a byte of the file.
+        let unwritten = chunks.saturating_sub(file.stored().len());
+        within!(file.limits(), steps, unwritten, "a frame has {chunks} chunks, mostly unwritten");
+
+        let mut missing = None;
+        piece::cut(&self.firsts, self.dataset, &mut |piece| {
+            let mut next_written = |key| lookup.next_written(self.dataset, index, key);
+            let state = match is_any_written(&mut next_written, index, piece.key, &further)? {
+                true => State::Present,
+                false => *missing.get_or_insert_with(|| presence.missing_for(self.never_written())),
+            };
+            presence.mark_piece(&piece, state)
+        })
+    }
+
+    fn raw_files(&self, segments: &[Segment], queue: &mut Queue, presence: &mut Presence) -> Result<()> {
+        let size = self.dataset.stored.datatype.size as u64;
+        let steps = self.bounds.iter().zip(strides(self.dataset.shape()));
+        let len = 1 + steps.map(|((first, last), stride)| (last - first) * stride).sum::<u64>();
+        piece::cut(&self.firsts, self.dataset, &mut |piece| {
+            presence.mark_piece(&piece, State::Present)?;
+            piece.for_each_run(|from, at| {
+                for i in 0..piece.run.count {
+                    let first = from + i * piece.run.from_step;
+                    queue.raw_files.visit(
+                        self.dataset,
+                        segments,
+                        first * size..(first + len) * size,
+                        |_, file| {
+                            if let Err(reason) = file {
+                                presence.mark_missing([at + i], reason);
+                            }
+                            Ok(())
+                        },
+                    )?;
+                }
+                Ok(())
+            })
+        })
+    }
+}
+
+/// Whether a chunk was written in the box that starts at the key `first` and has `further` chunks along each axis.
 fn is_any_written(
     next_written: &mut dyn FnMut(u64) -> Result<u64>,
     index: &ChunkIndex,
     first: u64,
-    more: &[u64],
+    further: &[u64],
 ) -> Result<bool> {
     let mut key = next_written(first)?;
     if key == first {
         return Ok(true);
     }
-    let last = first + more.iter().zip(&index.key_strides).map(|(more, stride)| more * stride).sum::<u64>();
+    let Some(corner) = index.coordinates(first) else { return Ok(false) };
+    let is_inside = |at: Axes<u64>| {
+        (0..at.len()).all(|axis| (corner[axis]..=corner[axis] + further[axis]).contains(&at[axis]))
+    };
+    let last =
+        first + further.iter().zip(&index.key_strides).map(|(further, stride)| further * stride).sum::<u64>();
     while key <= last {
-        let is_inside = |(corner, at): (Axes<u64>, Axes<u64>)| {
-            (0..at.len()).all(|i| (corner[i]..=corner[i] + more[i]).contains(&at[i]))
-        };
-        if index.coordinates(first).zip(index.coordinates(key)).is_some_and(is_inside) {
+        if index.coordinates(key).is_some_and(is_inside) {
             return Ok(true);
         }
         key = next_written(key + 1)?;

@@ -1,104 +1,97 @@
-//! One worker: it gathers the pieces of a tile, and then decodes each chunk once for all of them.
+//! One worker: it gathers the pieces of a target, and then decodes each chunk once for all of them.
 
-use super::Region;
-use super::convert::{Conversion, MarkerRule};
+use smallvec::SmallVec;
+
+use super::convert::Conversion;
 use super::external::RawFiles;
-use super::flatten::{Content, Flattener, Segment};
+use super::flatten::{Content, Flattener, Stretch};
 use super::lookup::Lookup;
+use super::mover::Mover;
 use super::piece::{self, Piece};
-use super::tile::{Mover, Tile};
+use super::region::Region;
+use super::target::{Origin, Target, Unremarkable};
 use crate::codec::{Decoder, Pipeline, is_seekable};
 use crate::dtype::Dtype;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::hdf5::file::{Dataset, Store};
+use crate::hdf5::format::external::Segment;
 use crate::hdf5::format::layout::ChunkEntry;
 use crate::limits::within;
 use crate::remedy::Remedy;
 
 /// How many pieces wait at most, which bounds the memory for tiny chunks.
 const MOST_PIECES: usize = 1 << 14;
-/// How many chunks, and how many decoded bytes beyond one chunk's, stay open for the next tile.
-const MOST_KEPT: usize = 64;
-const MOST_KEPT_BYTES: u64 = 48 << 20;
+/// How many chunks, and how many decoded bytes beyond one chunk's, stay open for the next target.
+const MOST_OPEN: usize = 64;
+const MOST_OPEN_BYTES: u64 = 48 << 20;
 
 #[derive(Default)]
 pub struct Reader {
     pub(super) flattener: Flattener,
-    pub(super) lookup: Lookup,
-    pub(super) raw_files: RawFiles,
-    queue: Queue,
-    /// Whether an absent source reads as the fill value instead of failing.
-    pub fills_absent: bool,
+    pub(super) queue: Queue,
 }
 
+/// The pieces that wait to be decoded, and the means to do that.
 #[derive(Default)]
-struct Queue {
+pub struct Queue {
+    pub lookup: Lookup,
+    pub raw_files: RawFiles,
+    fills_absent: bool,
     leaves: Vec<Leaf>,
-    /// Each with its layer and the number of its leaf.
-    pieces: Vec<(u32, u32, Piece)>,
-    kept: Vec<Kept>,
+    pieces: Vec<Queued>,
+    /// The chunks that the next target may want more of.
+    open_chunks: Vec<OpenChunk>,
     #[expect(clippy::vec_box, reason = "decoders are large, and move in and out for every chunk")]
     idle: Vec<Box<Decoder>>,
     mover: Mover,
+    /// The most by which the share of a chunk's stored bytes that was read has passed that of its decoded ones.
+    excess: Option<f32>,
 }
 
 /// A dataset that pieces come from, and how its values reach the output.
 struct Leaf {
     dataset: Dataset,
-    via: smallvec::SmallVec<[Dtype; 4]>,
-    markers: MarkerRule,
+    via: SmallVec<[Dtype; 4]>,
+    tag: usize,
     is_hole: bool,
 }
 
-/// A chunk that the next tile may want more of.
-struct Kept {
+struct Queued {
+    layer: u32,
+    /// The number of its leaf.
+    leaf: u32,
+    piece: Piece,
+}
+
+struct OpenChunk {
     dataset: Dataset,
     key: u64,
+    entry: ChunkEntry,
+    /// The decoded bytes that its decoder holds.
     bytes: u64,
+    is_sampled: bool,
     decoder: Box<Decoder>,
 }
 
 impl Reader {
-    /// Queues a region, which must not be empty. Values may reach the tile before [`Self::finish`].
-    pub fn add(
-        &mut self,
-        dataset: &Dataset,
-        region: &Region,
-        markers: MarkerRule,
-        tile: &mut Tile,
-    ) -> Result<()> {
-        let Self { flattener, lookup, raw_files, queue, fills_absent } = self;
+    /// Sets whether an absent source reads as the fill value instead of failing.
+    pub fn fill_absent(&mut self, fills: bool) {
+        self.queue.fills_absent = fills;
+    }
+
+    /// Queues a region, which must not be empty. Values may reach the target before [`Self::finish`].
+    ///
+    /// The target's inspector hears the `tag` with the region's values.
+    pub fn add(&mut self, dataset: &Dataset, region: &Region, tag: usize, target: &mut Target) -> Result<()> {
+        let Self { flattener, queue } = self;
         queue.mover.position = region.at;
-        let added =
-            flattener.flatten(dataset, region, &mut |Segment { dataset, region, content, via, layer }| {
-                if let (Content::Absent(reason), false) = (content, *fills_absent) {
-                    return Err(absence(reason.clone()));
-                }
-                let is_hole = !matches!(content, Content::Stored);
-                let mut leaf = None;
-                let mut push = |piece| {
-                    let number = *leaf.get_or_insert_with(|| queue.leaf(dataset, via, markers, is_hole));
-                    queue.pieces.push((layer, number, piece));
-                    if queue.pieces.len() < MOST_PIECES {
-                        return Ok(());
-                    }
-                    leaf = None;
-                    queue.run(lookup, raw_files, *fills_absent, tile, false)
-                };
-                match dataset.index() {
-                    _ if is_hole => push(Piece::constant(region)),
-                    Some(index) => piece::cut(region, index.shape(), &index.key_strides, &mut push),
-                    None => piece::cut(region, dataset.shape(), &[], &mut push),
-                }
-            });
+        let added = flattener.flatten(dataset, region, &mut |stretch| queue.add(stretch, tag, target));
         added.inspect_err(|_| self.abandon())
     }
 
-    /// Decodes what is queued. With `keep`, the next tile carries on in the same chunks where it can.
-    pub fn finish(&mut self, tile: &mut Tile, keep: bool) -> Result<()> {
-        self.queue
-            .run(&mut self.lookup, &mut self.raw_files, self.fills_absent, tile, keep)
-            .inspect_err(|_| self.abandon())
+    /// Decodes what is queued. With `keeps_chunks`, the next target carries on in the same chunks where it can.
+    pub fn finish(&mut self, target: &mut Target, keeps_chunks: bool) -> Result<()> {
+        self.queue.run(target, keeps_chunks).inspect_err(|_| self.abandon())
     }
 
     /// Forgets what is queued.
@@ -107,9 +100,18 @@ impl Reader {
         self.queue.leaves.clear();
     }
 
+    /// Lets go of its files, which the pool may then close.
+    pub fn close_files(&mut self) {
+        self.queue.lookup.close_files();
+    }
+
     /// The output position at which the last error arose.
     pub fn position(&self) -> u64 {
         self.queue.mover.position
+    }
+
+    pub(super) fn take_excess(&mut self) -> Option<f32> {
+        self.queue.excess.take()
     }
 
     /// Gives the datasets that store a region, and those whose fill value stands in for some of it.
@@ -119,28 +121,193 @@ impl Reader {
         region: &Region,
         mut visit: impl FnMut(&Dataset, Content),
     ) -> Result<()> {
-        self.flattener.flatten(dataset, region, &mut |segment| {
-            visit(segment.dataset, segment.content);
+        self.flattener.flatten(dataset, region, &mut |stretch| {
+            visit(stretch.dataset, stretch.content);
             Ok(())
         })
     }
 }
 
-fn absence(reason: crate::Error) -> crate::Error {
-    reason.with_kind(ErrorKind::Missing).with_note("its values are missing").with_remedy(Remedy::set(
-        "missing",
-        "fill",
-        "reads the fill value instead",
-    ))
+fn absence(reason: Error) -> Error {
+    let remedy = Remedy::set("missing", "fill", "reads the fill value instead");
+    reason.with_kind(ErrorKind::Missing).with_note("its values are missing").with_remedy(remedy)
+}
+
+impl Queue {
+    fn add(&mut self, stretch: Stretch, tag: usize, target: &mut Target) -> Result<()> {
+        let Stretch { dataset, region, content, via, layer } = stretch;
+        if let (Content::Absent(reason), false) = (content, self.fills_absent) {
+            return Err(absence(reason.clone()));
+        }
+        let is_hole = !matches!(content, Content::Stored);
+        let mut known_leaf = None;
+        let mut push = |piece| {
+            let leaf = *known_leaf.get_or_insert_with(|| self.leaf(dataset, via, tag, is_hole));
+            self.pieces.push(Queued { layer, leaf, piece });
+            if self.pieces.len() < MOST_PIECES {
+                return Ok(());
+            }
+            known_leaf = None;
+            self.run(target, false)
+        };
+        if is_hole { push(Piece::constant(region)) } else { piece::cut(region, dataset, &mut push) }
+    }
+
+    /// The number of a leaf, which is added unless it is among the latest.
+    fn leaf(&mut self, dataset: &Dataset, via: &[Dtype], tag: usize, is_hole: bool) -> u32 {
+        let is_same = |leaf: &Leaf| {
+            leaf.dataset.id() == dataset.id()
+                && *leaf.via == *via
+                && leaf.tag == tag
+                && leaf.is_hole == is_hole
+        };
+        let from_the_end = self.leaves.iter().rev().take(MOST_OPEN).position(is_same).unwrap_or_else(|| {
+            self.leaves.push(Leaf { dataset: dataset.clone(), via: via.into(), tag, is_hole });
+            0
+        });
+        (self.leaves.len() - 1 - from_the_end) as u32
+    }
+
+    fn run(&mut self, target: &mut Target, keeps_chunks: bool) -> Result<()> {
+        let mut leaves = std::mem::take(&mut self.leaves);
+        let mut pieces = std::mem::take(&mut self.pieces);
+        pieces.sort_by_key(|queued| (queued.layer, queued.leaf, queued.piece.key));
+
+        let is_wanted = |open: &OpenChunk| {
+            let is_its = |queued: &Queued| {
+                queued.piece.key == open.key && leaves[queued.leaf as usize].dataset.id() == open.dataset.id()
+            };
+            pieces.iter().any(is_its)
+        };
+        self.idle.extend(self.open_chunks.extract_if(.., |open| !is_wanted(open)).map(|open| open.decoder));
+
+        for of_leaf in pieces.chunk_by(|a, b| a.leaf == b.leaf) {
+            let leaf = &leaves[of_leaf[0].leaf as usize];
+            self.run_leaf(leaf, of_leaf, target, keeps_chunks).map_err(|error| leaf.dataset.blame(error))?;
+        }
+        // The vectors go back for the sake of their memory.
+        leaves.clear();
+        pieces.clear();
+        self.leaves = leaves;
+        self.pieces = pieces;
+        Ok(())
+    }
+
+    fn run_leaf(
+        &mut self,
+        leaf: &Leaf,
+        pieces: &[Queued],
+        target: &mut Target,
+        keeps_chunks: bool,
+    ) -> Result<()> {
+        let Leaf { dataset, via, tag, is_hole } = leaf;
+        let unremarkable = match &mut target.inspector {
+            Some(inspector) => inspector.begin(Origin { dataset, tag: *tag, is_hole: *is_hole }),
+            None => Unremarkable::ALL,
+        };
+        let conversion = Conversion::through(dataset.datatype(), via, target.dtype, unremarkable)?;
+        for of_chunk in pieces.chunk_by(|a, b| a.piece.key == b.piece.key) {
+            self.mover.position = of_chunk[0].piece.at;
+            let mut chunk = self.open(dataset, of_chunk[0].piece.key)?;
+            let mut bytes = match (&mut chunk, &dataset.stored.store) {
+                (Some(chunk), _) => Bytes::Decoded(&mut chunk.decoder),
+                (None, Store::Compact(bytes)) => Bytes::Memory(bytes),
+                (None, Store::External(segments)) => Bytes::External {
+                    dataset,
+                    segments,
+                    files: &mut self.raw_files,
+                    fills_absent: self.fills_absent,
+                },
+                (None, _) => Bytes::Repeated(fill_of(dataset)),
+            };
+            for Queued { piece, .. } in of_chunk {
+                self.mover.run(piece, dataset, &conversion, target, |at, out| bytes.copy(at, out))?;
+            }
+            if let Some(chunk) = chunk {
+                let end = of_chunk.iter().map(|queued| queued.piece.end()).max().unwrap_or(0);
+                self.retire(chunk, end, keeps_chunks)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Opens a chunk, or contiguous values. None where the file stores no such thing.
+    fn open(&mut self, dataset: &Dataset, key: u64) -> Result<Option<OpenChunk>> {
+        if let Some(at) =
+            self.open_chunks.iter().position(|open| open.key == key && open.dataset.id() == dataset.id())
+        {
+            return Ok(Some(self.open_chunks.swap_remove(at)));
+        }
+        let file = dataset.file();
+        let element_size = dataset.stored.datatype.size;
+        let (entry, total) = match &dataset.stored.store {
+            Store::Chunked(index) => {
+                within!(file.limits(), chunk_bytes, index.bytes, "a chunk holds {} bytes", index.bytes);
+                (self.lookup.chunk(dataset, index, key)?, index.bytes)
+            }
+            Store::Contiguous(address) => {
+                let size = dataset.len() * element_size as u64;
+                (address.map(|address| ChunkEntry { address, size, filter_mask: 0 }), size)
+            }
+            _ => (None, 0),
+        };
+        let Some(entry) = entry else { return Ok(None) };
+        let pipeline = Pipeline {
+            filters: dataset.filters(),
+            skipped: entry.filter_mask,
+            registry: &file.context().access.registry,
+            element_size,
+            total: total as usize,
+        };
+        let mut decoder = self.idle.pop().unwrap_or_default();
+        decoder.open(self.lookup.view(file)?, file.offset_of(entry.address), entry.size, pipeline)?;
+        let bytes = if is_seekable(dataset.filters()) { 0 } else { total };
+        Ok(Some(OpenChunk { dataset: dataset.clone(), key, entry, bytes, is_sampled: false, decoder }))
+    }
+
+    /// Notes how much of a chunk was read for its elements before `end`, and closes it or keeps it open.
+    fn retire(&mut self, chunk: OpenChunk, end: u64, keeps_chunks: bool) -> Result<()> {
+        let OpenChunk { dataset, key, entry, decoder, .. } = &chunk;
+        let reached = decoder.stored_reached() as u64;
+        if let Some(index) = dataset.index() {
+            let decoded_share = (end * dataset.stored.datatype.size as u64) as f32 / index.bytes as f32;
+            let excess = reached as f32 / entry.size as f32 - decoded_share;
+            self.excess = Some(self.excess.map_or(excess, |known| known.max(excess)));
+        }
+        // Contiguous values are one long chunk, so each read of them is a place of its own.
+        if !chunk.is_sampled || dataset.index().is_none() {
+            let view = self.lookup.view(dataset.file())?;
+            dataset.sample_read(view, dataset.index().map(|_| (*key, *entry)), reached)?;
+        }
+
+        let has_room = || {
+            self.open_chunks.len() < MOST_OPEN
+                && self.open_chunks.iter().map(|open| open.bytes).sum::<u64>() < MOST_OPEN_BYTES
+        };
+        // A chunk that holds several planes is likely to be wanted for the next of them.
+        let is_deep =
+            dataset.chunk_shape().is_some_and(|shape| shape.iter().rev().skip(2).any(|&len| len > 1));
+        if (keeps_chunks || is_deep) && has_room() {
+            self.open_chunks.push(OpenChunk { is_sampled: true, ..chunk });
+        } else {
+            self.idle.push(chunk.decoder);
+        }
+        Ok(())
+    }
 }
 
 /// Where one chunk's bytes come from.
 enum Bytes<'a> {
-    Decoded(Box<Decoder>),
+    Decoded(&'a mut Decoder),
     Memory(&'a [u8]),
     /// One element again and again; zeros if it is empty.
     Repeated(&'a [u8]),
-    External(&'a Dataset, &'a [crate::hdf5::format::external::Segment], &'a mut RawFiles, bool),
+    External {
+        dataset: &'a Dataset,
+        segments: &'a [Segment],
+        files: &'a mut RawFiles,
+        fills_absent: bool,
+    },
 }
 
 impl Bytes<'_> {
@@ -150,7 +317,7 @@ impl Bytes<'_> {
             Self::Decoded(decoder) => return decoder.copy(at, out),
             Self::Memory(bytes) => out.copy_from_slice(&bytes[at..][..out.len()]),
             Self::Repeated(element) => repeat(element, at, out),
-            Self::External(dataset, segments, files, fills_absent) => {
+            Self::External { dataset, segments, files, fills_absent } => {
                 return files.visit(dataset, segments, at as u64..(at + out.len()) as u64, |share, file| {
                     let out = &mut out[share.start as usize - at..share.end as usize - at];
                     match file {
@@ -171,128 +338,18 @@ fn fill_of(dataset: &Dataset) -> &[u8] {
     if fill.len() == dataset.stored.datatype.size { fill } else { &[] }
 }
 
+/// Fills `out` with the bytes from `at` on of an endless row of one element.
 fn repeat(element: &[u8], at: usize, out: &mut [u8]) {
     if element.iter().all(|byte| *byte == element[0]) {
         return out.fill(element.first().copied().unwrap_or(0));
     }
     let mut done = element.len().min(out.len());
-    out[..done].iter_mut().enumerate().for_each(|(i, byte)| *byte = element[(at + i) % element.len()]);
+    for (i, byte) in out[..done].iter_mut().enumerate() {
+        *byte = element[(at + i) % element.len()];
+    }
     while done < out.len() {
         let more = done.min(out.len() - done);
         out.copy_within(..more, done);
         done += more;
-    }
-}
-
-impl Queue {
-    fn leaf(&mut self, dataset: &Dataset, via: &[Dtype], markers: MarkerRule, is_hole: bool) -> u32 {
-        let is_same = |leaf: &Leaf| {
-            (leaf.dataset.id(), &leaf.via[..], leaf.markers, leaf.is_hole)
-                == (dataset.id(), via, markers, is_hole)
-        };
-        let back = self.leaves.iter().rev().take(MOST_KEPT).position(is_same).unwrap_or_else(|| {
-            self.leaves.push(Leaf { dataset: dataset.clone(), via: via.into(), markers, is_hole });
-            0
-        });
-        (self.leaves.len() - 1 - back) as u32
-    }
-
-    fn run(
-        &mut self,
-        lookup: &mut Lookup,
-        raw_files: &mut RawFiles,
-        fills_absent: bool,
-        tile: &mut Tile,
-        keep: bool,
-    ) -> Result<()> {
-        let (leaves, mut pieces) = (std::mem::take(&mut self.leaves), std::mem::take(&mut self.pieces));
-        pieces.sort_by_key(|(layer, leaf, piece)| (*layer, *leaf, piece.key));
-        let is_wanted = |kept: &Kept| {
-            pieces.iter().any(|(_, leaf, piece)| {
-                piece.key == kept.key && leaves[*leaf as usize].dataset.id() == kept.dataset.id()
-            })
-        };
-        self.idle.extend(self.kept.extract_if(.., |kept| !is_wanted(kept)).map(|kept| kept.decoder));
-        for of_leaf in pieces.chunk_by(|a, b| a.1 == b.1) {
-            let Leaf { dataset, via, markers, is_hole } = &leaves[of_leaf[0].1 as usize];
-            let mut run = || {
-                let has_markers = dataset
-                    .datatype()
-                    .dtype()
-                    .is_some_and(|stored| markers.applies(stored, dataset.filters()));
-                let conversion = Conversion::new(dataset.datatype(), via, tile.dtype, has_markers, *is_hole)?;
-                for of_chunk in of_leaf.chunk_by(|a, b| a.2.key == b.2.key) {
-                    let key = of_chunk[0].2.key;
-                    self.mover.position = of_chunk[0].2.at;
-                    let mut bytes = match &dataset.stored.store {
-                        Store::Compact(bytes) => Bytes::Memory(bytes),
-                        Store::External(segments) => {
-                            Bytes::External(dataset, segments, raw_files, fills_absent)
-                        }
-                        _ => self
-                            .open(lookup, dataset, key)?
-                            .map_or(Bytes::Repeated(fill_of(dataset)), Bytes::Decoded),
-                    };
-                    for (.., piece) in of_chunk {
-                        self.mover.run(piece, dataset, &conversion, tile, |at, out| bytes.copy(at, out))?;
-                    }
-                    if let Bytes::Decoded(decoder) = bytes {
-                        self.retire(dataset, key, decoder, keep);
-                    }
-                }
-                Ok(())
-            };
-            run().map_err(|error| dataset.blame(error))?;
-        }
-        (self.leaves, self.pieces) = (leaves, pieces);
-        self.leaves.clear();
-        self.pieces.clear();
-        Ok(())
-    }
-
-    /// A decoder for a chunk, or for contiguous values; none where nothing is stored.
-    fn open(&mut self, lookup: &mut Lookup, dataset: &Dataset, key: u64) -> Result<Option<Box<Decoder>>> {
-        if let Some(at) =
-            self.kept.iter().position(|kept| (kept.key, kept.dataset.id()) == (key, dataset.id()))
-        {
-            return Ok(Some(self.kept.swap_remove(at).decoder));
-        }
-        let (file, element_size) = (dataset.file(), dataset.stored.datatype.size);
-        let (entry, total) = match &dataset.stored.store {
-            Store::Chunked(index) => {
-                within!(file.limits(), chunk_bytes, index.bytes, "a chunk holds {} bytes", index.bytes);
-                (lookup.chunk(dataset, index, key)?, index.bytes)
-            }
-            Store::Contiguous(address) => {
-                let size = dataset.len() * element_size as u64;
-                (address.map(|address| ChunkEntry { address, size, filter_mask: 0 }), size)
-            }
-            _ => (None, 0),
-        };
-        let Some(ChunkEntry { address, size, filter_mask }) = entry else { return Ok(None) };
-        let registry = &file.context().options.registry;
-        let pipeline = Pipeline {
-            filters: dataset.filters(),
-            skipped: filter_mask,
-            registry,
-            element_size,
-            total: total as usize,
-        };
-        let mut decoder = self.idle.pop().unwrap_or_default();
-        decoder.open(lookup.view(file)?, file.offset_of(address), size, pipeline)?;
-        Ok(Some(decoder))
-    }
-
-    fn retire(&mut self, dataset: &Dataset, key: u64, decoder: Box<Decoder>, keep: bool) {
-        let bytes =
-            dataset.index().filter(|_| !is_seekable(dataset.filters())).map_or(0, |index| index.bytes);
-        if keep
-            && self.kept.len() < MOST_KEPT
-            && self.kept.iter().map(|kept| kept.bytes).sum::<u64>() < MOST_KEPT_BYTES
-        {
-            self.kept.push(Kept { dataset: dataset.clone(), key, bytes, decoder });
-        } else {
-            self.idle.push(decoder);
-        }
     }
 }

@@ -14,7 +14,7 @@ from ._dataset import Dataset
 from ._errors import DataError, MissingDataError
 from ._file import Datatype, ExternalLink, File, Group, HardLink, SoftLink
 from ._options import Options
-from ._records import Fault, Geometry, Info
+from ._records import Checkup, Fault, Geometry, Info
 from ._stack import FrameStack, open
 
 __version__: str = _h5frames.VERSION
@@ -22,6 +22,7 @@ __version__: str = _h5frames.VERSION
 __all__ = [
     "Batch",
     "Batches",
+    "Checkup",
     "DataError",
     "Dataset",
     "Datatype",

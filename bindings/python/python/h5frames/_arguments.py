@@ -2,6 +2,7 @@
 
 import operator
 import os
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,10 @@ from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 Path: TypeAlias = str | os.PathLike[str]
+# Text as on the command line, frame numbers, or the type, shape and bytes of an array.
+Setting: TypeAlias = str | NDArray[np.uint64] | tuple[str, tuple[int, ...], NDArray[np.uint8]]
+# Later settings replace earlier ones. They hold no relative path, so another process can use them.
+Settings: TypeAlias = tuple[tuple[str, Setting], ...]
 
 
 def whole(name: str, value: Any, least: int = 0) -> int:
@@ -21,10 +26,16 @@ def whole(name: str, value: Any, least: int = 0) -> int:
     return number
 
 
-def absolute(path: Path) -> str:
+def absolute(path: Path | bytes) -> str:
     """Keeps any `..`, which `os.path.abspath` would resolve wrongly after a symbolic link."""
     name = os.fsdecode(path)
     return name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
+
+
+def names(paths: Path | Iterable[Path] | None) -> tuple[str, ...]:
+    if isinstance(paths, str | bytes | os.PathLike):
+        return (os.fsdecode(paths),)
+    return () if paths is None else tuple(map(os.fsdecode, paths))
 
 
 def dtype_name(dtype: DTypeLike) -> str:

@@ -1,7 +1,7 @@
 """A selection as a Dask array."""
 
 import uuid
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import dask.array
@@ -10,9 +10,9 @@ import dask.utils
 import numpy as np
 
 from . import _h5frames
-from ._arguments import Array, whole
-from ._options import Request
+from ._arguments import Array, Settings, whole
 from ._recipe import Opened
+from ._settings import settings
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Reader:
     """What all the blocks share. It has a key of its own, so that a worker is sent it only once."""
 
     opened: Opened
-    request: Request
+    request: Settings
     token: str
 
     def __dask_tokenize__(self) -> str:
@@ -28,25 +28,24 @@ class Reader:
 
 
 def read_block(reader: Reader, frames: str) -> Array:
-    return reader.opened.stack.select(replace(reader.request, frames=frames), None).read()
+    return reader.opened.stack.select((*reader.request, ("frames", frames)), None).read()
 
 
 def to_dask(
-    opened: Opened, request: Request, selection: _h5frames.Selection, block_size: int | str | None
+    opened: Opened, request: Settings, selection: _h5frames.Selection, block_size: int | str | None
 ) -> dask.array.Array:
     size = dask.config.get("array.chunk-size") if block_size is None else block_size
     size = dask.utils.parse_bytes(size) if isinstance(size, str) else whole("block_size", size, 1)
     blocks = selection.blocks(size) or [(0, "0:0")]
     # The shard, the skipped frames and the centre are settled here, for all the blocks alike.
-    center, missing = selection.center(), request.missing or opened.recipe.access.missing
-    request = replace(
-        request,
-        frames=":",
-        shard=(0, 1),
-        missing="error" if missing == "skip" else missing,
-        center=None if center is None else "{},{}".format(*center),
-        threads=1 if request.threads is None else request.threads,
-    )
+    given = dict(request)
+    settled = {
+        "shard": (0, 1),
+        "missing": "error" if given.get("missing", opened.recipe.missing) == "skip" else None,
+        "center": selection.center(),
+        "threads": None if "threads" in given else 1,
+    }
+    request = (*(setting for setting in request if setting[0] != "frames"), *settings(settled))
     # A name from the recipe would let a cluster answer with the blocks of data files since rewritten.
     token = uuid.uuid4().hex
     name, shared = f"h5frames-{token}", f"h5frames-open-{token}"

@@ -11,7 +11,9 @@ from . import _h5frames
 from ._arguments import Path
 from ._dataset import Dataset
 from ._node import Handles, Node, numpy_dtype
-from ._recipe import Access, Io, Missing, Readable, contents
+from ._options import Io, Missing
+from ._recipe import Readable, contents
+from ._settings import settings
 
 T = TypeVar("T")
 
@@ -148,7 +150,11 @@ class File(Group):
             raise ValueError(f"h5frames only reads, so the mode must be 'r', not {mode!r}")
         source = contents(cast(Readable, name)) if hasattr(name, "read") else os.fsdecode(name)
         super().__init__(
-            _h5frames.open_file(source, Access.of(missing, allow, threads, io, limit)), Handles()
+            _h5frames.open_file(
+                source,
+                settings({"missing": missing, "allow": allow, "threads": threads, "io": io, "limit": limit}),
+            ),
+            Handles(),
         )
 
     @property

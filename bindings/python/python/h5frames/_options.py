@@ -1,19 +1,15 @@
-"""The keywords that choose and prepare frames, and their translation for the library."""
+"""The keywords that choose and prepare frames."""
 
-import operator
-import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, TypedDict
+from collections.abc import Callable
+from typing import Literal, TypeAlias, TypedDict
 
-import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
-from . import _h5frames
-from ._arguments import Array, Path, absolute, dtype_name, whole
-from ._recipe import Missing, Recipe
+from ._arguments import Path, Settings
+from ._settings import Frames, settings
 
-Frames: TypeAlias = int | slice | range | str | Sequence[int] | Array
+Missing: TypeAlias = Literal["error", "skip", "fill"]
+Io: TypeAlias = Literal["auto", "mmap", "read"]
 Bounds: TypeAlias = slice | range | tuple[int, int]
 
 
@@ -73,137 +69,8 @@ class Options(TypedDict, total=False):
     progress: bool | Callable[[int, int], object] | None
 
 
-@dataclass(frozen=True, eq=False)
-class Request:
-    """Options in the one form that the native module takes. It refers to no relative path."""
-
-    frames: str | NDArray[np.uint64] = ":"
-    shard: tuple[int, int] = (0, 1)
-    missing: str | None = None
-    roi: tuple[str, str] | None = None
-    size: tuple[int, int] | None = None
-    center: str | None = None
-    bin: int = 1
-    sum_frames: int = 1
-    transpose: bool = False
-    flip_ud: bool = False
-    flip_lr: bool = False
-    sqrt: bool = False
-    fftshift: bool = False
-    dtype: str | None = None
-    cache: str | None = None
-    invalid: str = "keep"
-    mask: NDArray[np.bool_] | None = None
-    file_mask: bool = True
-    markers: bool | None = None
-    threads: int | None = None
-
-
-def request(recipe: Recipe, options: Options) -> Request:
+def settings_of(options: Options, shape: tuple[int, ...]) -> Settings:
     if unknown := options.keys() - Options.__optional_keys__:
         known = ", ".join(Options.__annotations__)
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}; the options are {known}")
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    if "roi" in given and "size" in given:
-        raise ValueError("roi and size cannot be used together")
-    if "center" in given and "size" not in given:
-        raise ValueError("center needs a size")
-    if given.get("invert_mask") and "mask" not in given:
-        raise ValueError("invert_mask needs a mask")
-    fields: dict[str, Any] = {}
-    for name, value in given.items():
-        match name:
-            case "frames":
-                fields[name] = frame_list(value, recipe.shape[0])
-            case "shard":
-                fields[name] = _pair(name, value, "/")
-            case "roi":
-                fields[name] = _rectangle(value, recipe.shape[1:])
-            case "size":
-                is_square = value.isdigit() if isinstance(value, str) else np.ndim(value) == 0
-                fields[name] = _pair(name, (value, value) if is_square else value, "x")
-            case "center":
-                fields[name] = value if isinstance(value, str) else "{},{}".format(*_pair(name, value, ","))
-            case "bin" | "sum_frames":
-                fields[name] = whole(name, value, 1)
-            case "threads":
-                fields[name] = whole(name, value)
-            case "transpose" | "flip_ud" | "flip_lr" | "sqrt" | "fftshift":
-                fields[name] = bool(value)
-            case "missing" | "invalid":
-                fields[name] = str(value)
-            case "dtype":
-                fields[name] = dtype_name(value)
-            case "cache":
-                fields[name] = absolute(value)
-            case "mask":
-                fields[name] = _mask(value, recipe) != bool(given.get("invert_mask"))
-            case "no_file_mask":
-                fields["file_mask"] = not value
-            case "markers":
-                if value not in (True, False, "on", "off"):
-                    raise ValueError(f"markers is True, False, 'on' or 'off', not {value!r}")
-                fields[name] = value in (True, "on")
-    return Request(**fields)
-
-
-def range_text(indices: range) -> str:
-    """The same indices in ascending order."""
-    indices = indices if indices.step > 0 else indices[::-1]
-    return f"{indices[0]}:{indices[-1] + 1}:{indices.step if len(indices) > 1 else 1}" if indices else "0:0"
-
-
-def frame_list(frames: Frames, count: int) -> str | NDArray[np.uint64]:
-    if isinstance(frames, str):
-        return frames
-    if isinstance(frames, slice):
-        frames = range(count)[frames]
-    if isinstance(frames, range) and frames.step > 0 and frames.start >= 0:
-        return range_text(frames)
-    numbers = np.atleast_1d(frames)
-    if numbers.dtype == bool:
-        if numbers.shape != (count,):
-            raise IndexError(f"a mask of the shape {numbers.shape} does not suit {count} frames")
-        numbers = np.flatnonzero(numbers)
-    if numbers.ndim > 1 or (numbers.size and numbers.dtype.kind not in "iu"):
-        raise TypeError("frames must be a slice, a range, a string, or integers or booleans along one axis")
-    if numbers.size and numbers.min() < 0:
-        if numbers.min() < -count:
-            raise IndexError(f"frame {numbers.min()} is out of range: there are {count}")
-        numbers = numbers.astype(np.int64)
-        numbers[numbers < 0] += count
-    return numbers.astype(np.uint64)
-
-
-def _pair(name: str, value: Any, separator: str) -> tuple[int, int]:
-    try:
-        parts = value.split(separator) if isinstance(value, str) else value
-        first, second = (int(part) if isinstance(part, str) else part for part in parts)
-    except (TypeError, ValueError):
-        raise ValueError(f"{name} must be two integers, not {value!r}") from None
-    return whole(name, first), whole(name, second)
-
-
-def _rectangle(roi: Any, shape: tuple[int, ...]) -> tuple[str, ...]:
-    def text(bounds: Any, length: int) -> str:
-        if isinstance(bounds, str):
-            return bounds
-        if not isinstance(bounds, slice | range):
-            bounds = slice(*_pair("each half of roi", bounds, ":"))
-        ends = (None if end is None else operator.index(end) for end in (bounds.start, bounds.stop))
-        start, stop = ("" if end is None else end + length if -length <= end < 0 else end for end in ends)
-        return f"{start}:{stop}:{'' if bounds.step is None else bounds.step}"
-
-    halves = roi.split(",") if isinstance(roi, str) else roi
-    if not isinstance(halves, tuple | list | np.ndarray) or len(halves) != 2:
-        raise ValueError(f"roi must be rows and columns, such as np.s_[5:60, 70:75], not {roi!r}")
-    return tuple(map(text, halves, shape))
-
-
-def _mask(mask: Any, recipe: Recipe) -> NDArray[np.bool_]:
-    if isinstance(mask, str | os.PathLike):
-        return _h5frames.read_mask(os.fsdecode(mask), recipe.access)
-    flags = np.asarray(mask, dtype=bool)
-    if flags.ndim != 2:
-        raise ValueError(f"the mask has the shape {flags.shape}, but the frames have {recipe.shape[1:]}")
-    return flags
+    return settings({name: value for name, value in options.items() if name != "progress"}, shape)

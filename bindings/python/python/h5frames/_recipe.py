@@ -3,16 +3,13 @@
 import functools
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeAlias
+from typing import Protocol
 
 from . import _h5frames
-from ._arguments import Path, absolute, whole
+from ._arguments import Settings, absolute
 from ._errors import DataError
-
-Missing: TypeAlias = Literal["error", "skip", "fill"]
-Io: TypeAlias = Literal["auto", "mmap", "read"]
 
 
 class Readable(Protocol):
@@ -28,56 +25,20 @@ def contents(file: Readable) -> bytes:
     return data
 
 
-def names(paths: Path | Iterable[Path] | None) -> tuple[str, ...]:
-    if isinstance(paths, str | bytes | os.PathLike):
-        return (os.fsdecode(paths),)
-    return () if paths is None else tuple(map(os.fsdecode, paths))
-
-
-@dataclass(frozen=True)
-class Access:
-    """The library's `OpenOptions`."""
-
-    datasets: tuple[str, ...]
-    channel: str | None
-    missing: str
-    allow: tuple[str, ...]
-    threads: int
-    io: str
-    limits: tuple[tuple[str, int], ...]
-
-    @classmethod
-    def of(
-        cls,
-        missing: Missing,
-        allow: Path | Iterable[Path] | None,
-        threads: int | None,
-        io: Io,
-        limit: Mapping[str, int] | None,
-        dataset: str | Iterable[str] | None = None,
-        channel: str | int | None = None,
-    ) -> "Access":
-        return cls(
-            datasets=names(dataset),
-            channel=None if channel is None else str(channel),
-            missing=missing,
-            allow=tuple(map(absolute, names(allow))),
-            threads=0 if threads is None else whole("threads", threads),
-            io=io,
-            limits=tuple((name, whole(name, value)) for name, value in (limit or {}).items()),
-        )
-
-
 @dataclass(frozen=True)
 class Recipe:
     """Each absolute file with the path after its `::`, or the bytes of one file; and what was found there."""
 
     sources: tuple[tuple[str, str | None], ...] | bytes = field(compare=False)
-    access: Access = field(compare=False)
+    settings: Settings = field(compare=False)
     shape: tuple[int, int, int] = field(compare=False)
     dtype: str = field(compare=False)
     # Tells one call of `open` from another, between which the files may have been rewritten.
     identity: bytes = field(default_factory=lambda: os.urandom(16))
+
+    @property
+    def missing(self) -> object:
+        return dict(self.settings).get("missing")
 
 
 def _joined(sources: Iterable[tuple[str, str | None]]) -> list[str]:
@@ -95,14 +56,14 @@ class Opened:
         self._stacks = {} if stack is None else {_generation: stack}
 
     @classmethod
-    def of(cls, source: tuple[str, ...] | bytes, access: Access) -> "Opened":
+    def of(cls, source: tuple[str, ...] | bytes, settings: Settings) -> "Opened":
         if isinstance(source, bytes):
-            stack = _h5frames.open_stack(source, access)
-            return cls(Recipe(source, access, stack.shape, stack.dtype), stack)
+            stack = _h5frames.open_stack(source, settings)
+            return cls(Recipe(source, settings, stack.shape, stack.dtype), stack)
         sources = _h5frames.expand(source)
-        stack = _h5frames.open_stack(_joined(sources), access)
+        stack = _h5frames.open_stack(_joined(sources), settings)
         pinned = tuple((absolute(file), path) for file, path in sources)
-        return cls(Recipe(pinned, access, stack.shape, stack.dtype), stack)
+        return cls(Recipe(pinned, settings, stack.shape, stack.dtype), stack)
 
     @property
     def stack(self) -> _h5frames.Stack:
@@ -119,7 +80,7 @@ class Opened:
 def _reopen(recipe: Recipe, generation: int) -> _h5frames.Stack:
     """Cached, so that a worker that is sent a stack with each task opens it once."""
     sources = recipe.sources
-    stack = _h5frames.open_stack(sources if isinstance(sources, bytes) else _joined(sources), recipe.access)
+    stack = _h5frames.open_stack(sources if isinstance(sources, bytes) else _joined(sources), recipe.settings)
     if (stack.shape, stack.dtype) != (recipe.shape, recipe.dtype):
         raise DataError(
             f"{describe(recipe)}: the stack is {stack.shape} {stack.dtype}, "

@@ -24,6 +24,17 @@ class Fault(TypedDict):
     cause: str
 
 
+class Checkup(list[Fault]):
+    """The frames that are missing or damaged, so it is empty for a sound scan.
+
+    `blank` has the frames that hold nothing but the fill value. They may never have been written, or be dark.
+    """
+
+    def __init__(self, faults: list[Fault], blank: list[range]) -> None:
+        super().__init__(faults)
+        self.blank = blank
+
+
 class Origin(TypedDict):
     """The dataset that holds the frames from `start` up to `stop`."""
 

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _h5frames, _indexing, _options
-from ._arguments import Array, Path, bytes_of, check_output, refuse_view, whole
+from . import _h5frames, _indexing
+from ._arguments import Array, Path, Settings, bytes_of, check_output, names, refuse_view, whole
 from ._batches import Batches
-from ._options import Frames, Options, Request
+from ._options import Io, Missing, Options, settings_of
 from ._progress import Report, finish, reporter
-from ._recipe import Access, Io, Missing, Opened, Readable, contents, describe, names
-from ._records import Fault, Geometry, Info
+from ._recipe import Opened, Readable, contents, describe
+from ._records import Checkup, Geometry, Info
+from ._settings import Frames, frame_list, range_text, settings
 
 if TYPE_CHECKING:
     import dask.array
@@ -44,13 +45,21 @@ def open(
         missing: Whether reading a missing frame is an "error", or to "skip" or "fill" it.
         allow: Folders that links and virtual sources may lead into, beyond their file's own.
         threads: Default: the cores that this process may use.
-        io: Memory maps ("mmap") or positional reads ("read"); "auto" maps local disks only.
+        io: Memory maps ("mmap") or positional reads ("read"); "auto" reads, since a map can end the process.
         limit: Changes to the bounds on what a file may demand, such as {"frame_pixels": 10**9}.
     """
-    access = Access.of(missing, allow, threads, io, limit, dataset, channel)
+    keywords = {
+        "dataset": dataset,
+        "channel": channel,
+        "missing": missing,
+        "allow": allow,
+        "threads": threads,
+        "io": io,
+        "limit": limit,
+    }
     if hasattr(source, "read"):
-        return FrameStack(Opened.of(contents(cast(Readable, source)), access))
-    return FrameStack(Opened.of(names(source), access))
+        return FrameStack(Opened.of(contents(cast(Readable, source)), settings(keywords)))
+    return FrameStack(Opened.of(names(source), settings(keywords)))
 
 
 class FrameStack:
@@ -209,11 +218,12 @@ class FrameStack:
 
     def check(
         self, *, frames: Frames | None = None, threads: int | None = None, progress: bool | Report = False
-    ) -> list[Fault]:
-        """Decodes the frames, and lists those that are missing or damaged."""
+    ) -> Checkup:
+        """Decodes the frames, and lists those that are missing or damaged. The list also knows the `blank` ones."""
         options = Options(frames=frames, missing="error", threads=threads, progress=progress)
         with self._select(options) as selection:
-            return selection.check()
+            found = selection.checkup()
+        return Checkup(found["faults"], [range(run["start"], run["stop"]) for run in found["blank"]])
 
     def frame_numbers(self, **options: Unpack[Options]) -> NDArray[np.int64]:
         """The number in the stack of each frame that `read` gives; with `sum_frames`, of a group's first."""
@@ -267,22 +277,22 @@ class FrameStack:
         with _extra("dask"):
             from ._dask import to_dask
 
-        request = _options.request(self._opened.recipe, options)
+        request = settings_of(options, self.shape)
         with self._running(request, options) as selection:
             return to_dask(self._opened, request, selection, block_size)
 
     def __getitem__(self, key: Any) -> Any:
         plan = _indexing.plan(key, self.shape)
         frames, (rows, columns) = plan.axes[0], cast(list[range], plan.axes[1:])
-        cannot_skip = self._opened.recipe.access.missing == "skip" and not plan.keeps_first
-        request = Request(
-            frames=_options.frame_list(frames, len(self)),
-            missing="error" if cannot_skip else None,
-            roi=(_options.range_text(rows), _options.range_text(columns)),
-            flip_ud=rows.step < 0,
-            flip_lr=columns.step < 0,
+        keywords = {
+            "missing": None if plan.keeps_first or self._opened.recipe.missing != "skip" else "error",
+            "roi": f"{range_text(rows)},{range_text(columns)}",
+            "flip_ud": rows.step < 0,
+            "flip_lr": columns.step < 0,
+        }
+        selection = self._opened.stack.select(
+            (("frames", frame_list(frames, len(self))), *settings(keywords)), None
         )
-        selection = self._opened.stack.select(request, None)
         block = selection.read() if rows and columns else np.empty(selection.shape(), self.dtype)
         return block[plan.rest]
 
@@ -315,10 +325,10 @@ class FrameStack:
         return f"<h5frames.FrameStack {source}: {frames} frames of {rows} x {columns} {self.dtype}>"
 
     def _select(self, options: Options) -> AbstractContextManager[_h5frames.Selection]:
-        return self._running(_options.request(self._opened.recipe, options), options)
+        return self._running(settings_of(options, self.shape), options)
 
     @contextmanager
-    def _running(self, request: Request, options: Options) -> Iterator[_h5frames.Selection]:
+    def _running(self, request: Settings, options: Options) -> Iterator[_h5frames.Selection]:
         report = reporter(options.get("progress"))
         try:
             yield self._opened.stack.select(request, report)

@@ -1,0 +1,10 @@
+//! The handles that Rust code uses: thin builders over a request, and a method for each result.
+
+mod open_options;
+mod results;
+mod selection;
+mod stack;
+
+pub use open_options::OpenOptions;
+pub use selection::Selection;
+pub use stack::FrameStack;

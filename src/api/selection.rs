@@ -1,0 +1,356 @@
+//! A request on a stack, and the way from it to a job.
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use ndarray::Array2;
+
+use super::stack::FrameStack;
+use crate::buffer::Values;
+use crate::dtype::{Dtype, Element, with_real};
+use crate::engine::{Cache, Depth, Job, Means, Observer, Progress};
+use crate::error::{Result, ensure, error};
+use crate::geometry::Index;
+use crate::reduce::{self, Measure, Outline, Reducer};
+use crate::request::{
+    ArrayInput, AxisRange, Center, Frames, Invalid, Missing, Plan, Purpose, Request, Resolved, pixel_in,
+};
+use crate::scan::FrameList;
+
+/// Some frames of a [`FrameStack`], a part of each, and how to prepare it.
+///
+/// Coordinates are 0-based, `[row, column]`, half-open and those of the stored frame. Whatever the order of
+/// the calls, the steps are: crop, bin and sum frames, transpose, flip, take the square root, shift, convert.
+/// Nothing is checked until the selection is used.
+///
+/// A pixel is *invalid* outside the frame, in a filled-in missing frame, where no virtual mapping reaches,
+/// where a mask flags it, and where it is NaN or a detector's marker. Anything that computes leaves it out.
+///
+/// ```
+/// use h5frames::{Center, FrameStack};
+///
+/// let scan = FrameStack::open("fixtures/eiger/scan_master.h5")?;
+/// let amplitudes = scan.select().window(Center::Beam, [256, 256]).bin(2).sqrt(true).fftshift(true);
+/// assert_eq!(amplitudes.read::<f32>()?.dim(), (16, 128, 128));
+/// # Ok::<(), h5frames::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Selection {
+    stack: FrameStack,
+    request: Request,
+    observer: Option<Observer>,
+    known: Arc<Known>,
+}
+
+/// What may take a pass over the files to work out, and is therefore shared by a selection's clones.
+#[derive(Default)]
+struct Known {
+    frames: OnceLock<Arc<FrameList>>,
+    resolved: OnceLock<Resolved>,
+}
+
+impl FrameStack {
+    /// Starts a selection, of every whole frame.
+    pub fn select(&self) -> Selection {
+        self.select_with(self.request().clone())
+    }
+
+    /// Makes a selection of a request. Its options for opening files have no effect any more.
+    pub fn select_with(&self, request: Request) -> Selection {
+        Selection { stack: self.clone(), request, observer: None, known: Arc::default() }
+    }
+}
+
+/// The options.
+impl Selection {
+    /// Makes a change that bears on which frames or pixels are read.
+    fn choose(mut self, change: impl FnOnce(&mut Request)) -> Self {
+        change(&mut self.request);
+        Self { known: Arc::default(), ..self }
+    }
+
+    /// Makes any other change.
+    fn prepare(mut self, change: impl FnOnce(&mut Request)) -> Self {
+        change(&mut self.request);
+        self
+    }
+
+    /// Chooses the frames: by a range such as `2..10` or `5..`, by their numbers, or by [`Frames`] of any form.
+    pub fn frames(self, frames: impl Into<Frames>) -> Self {
+        self.choose(|request| request.frames = frames.into())
+    }
+
+    /// Keeps part `index`, counted from 0, of `count` contiguous and near-equal parts of the frames.
+    pub fn shard(self, index: impl Index, count: impl Index) -> Self {
+        self.choose(|request| request.shard = [index.to_u64(), count.to_u64()])
+    }
+
+    /// Chooses a rectangle inside the frame, such as `.roi(5..60, ..)`.
+    pub fn roi(self, rows: impl Into<AxisRange>, columns: impl Into<AxisRange>) -> Self {
+        self.choose(|request| {
+            request.roi = Some([rows.into(), columns.into()]);
+            request.size = None;
+            request.center = None;
+        })
+    }
+
+    /// Chooses a window that starts at `center - size / 2`, and is zero where it leaves the frame.
+    pub fn window(self, center: impl Into<Center>, size: [impl Index; 2]) -> Self {
+        self.choose(|request| {
+            request.roi = None;
+            request.size = Some(size.map(Index::to_u64));
+            request.center = Some(center.into());
+        })
+    }
+
+    /// Sets the output type of the methods that do not name one.
+    ///
+    /// A value that does not fit is an error, except that a marker becomes the new type's marker.
+    pub fn dtype(self, dtype: Dtype) -> Self {
+        self.prepare(|request| request.dtype = Some(dtype))
+    }
+
+    /// Sums squares of `side` by `side` pixels. A bin is valid only if all its pixels are.
+    pub fn bin(self, side: impl Index) -> Self {
+        self.prepare(|request| request.bin = side.to_u64())
+    }
+
+    /// Sums every `count` consecutive frames of the selection.
+    pub fn sum_frames(self, count: impl Index) -> Self {
+        self.choose(|request| request.sum_frames = count.to_u64())
+    }
+
+    /// Swaps rows and columns.
+    pub fn transpose(self, on: bool) -> Self {
+        self.prepare(|request| request.orientation.transpose = on)
+    }
+
+    /// Reverses the order of the rows, after any transpose.
+    pub fn flip_ud(self, on: bool) -> Self {
+        self.prepare(|request| request.orientation.flips[0] = on)
+    }
+
+    /// Reverses the order of the columns, after any transpose.
+    pub fn flip_lr(self, on: bool) -> Self {
+        self.prepare(|request| request.orientation.flips[1] = on)
+    }
+
+    /// Takes the square root, which turns intensities into amplitudes.
+    pub fn sqrt(self, on: bool) -> Self {
+        self.prepare(|request| request.sqrt = on)
+    }
+
+    /// Rolls both axes by half their length, as NumPy's `fftshift` does.
+    pub fn fftshift(self, on: bool) -> Self {
+        self.prepare(|request| request.orientation.fftshift = on)
+    }
+
+    /// Overwrites the invalid pixels of the output.
+    pub fn invalid(self, invalid: Invalid) -> Self {
+        self.prepare(|request| request.invalid = invalid)
+    }
+
+    /// Overrides what [`OpenOptions::missing`](crate::OpenOptions::missing) says.
+    pub fn missing(self, missing: Missing) -> Self {
+        self.choose(|request| request.missing = missing)
+    }
+
+    /// Treats the maximum of every unsigned type and all negative values as markers, or none at all.
+    ///
+    /// Otherwise the file decides; see [`Info::markers`](crate::Info::markers).
+    pub fn markers(self, on: bool) -> Self {
+        self.choose(|request| request.markers = Some(on))
+    }
+
+    /// Adds a mask with the shape of a stored frame, which is true for invalid pixels.
+    pub fn mask(self, mask: impl Into<Arc<Array2<bool>>>) -> Self {
+        let flags = ArrayInput::Memory(Values::of_flags(mask.into().view().into_dyn()).into());
+        self.choose(|request| {
+            request.mask = Some(flags);
+            request.invert_mask = false;
+        })
+    }
+
+    /// Whether the file's `pixel_mask` applies, as it does by default.
+    pub fn file_mask(self, on: bool) -> Self {
+        self.choose(|request| request.no_file_mask = !on)
+    }
+
+    /// Overrides what [`OpenOptions::threads`](crate::OpenOptions::threads) says.
+    pub fn threads(self, threads: usize) -> Self {
+        self.prepare(|request| request.access.threads = threads)
+    }
+
+    /// Keeps the prepared frames in this folder, and reads them from there while the sources are unchanged.
+    pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
+        self.prepare(|request| request.cache = Some(folder.into()))
+    }
+
+    /// Calls a function after each unit of work, on any of the threads. It can cancel the work by breaking.
+    pub fn on_progress(self, observer: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
+        Self { observer: Some(Arc::new(observer)), ..self }
+    }
+}
+
+/// What follows from the options. Only a centre of mass takes any decoding, and only [`center`](Self::center) needs that.
+impl Selection {
+    /// The stack that it selects from.
+    pub fn stack(&self) -> &FrameStack {
+        &self.stack
+    }
+
+    /// Its options.
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    /// The `[frames, rows, columns]` of what [`read`](Self::read) gives.
+    pub fn shape(&self) -> Result<[u64; 3]> {
+        let scan = &self.stack.scan;
+        let frames = self.frame_list()?.len() / self.request.sum_frames;
+        let size = self
+            .request
+            .check()
+            .and_then(|()| self.request.window_size(scan))
+            .map_err(|error| scan.blame(error))?;
+        let [rows, columns] =
+            self.request.orientation.shape(size.map(|len| (len / self.request.bin) as usize));
+        Ok([frames, rows as u64, columns as u64])
+    }
+
+    /// The same as ndarray takes a shape.
+    pub fn dim(&self) -> Result<(usize, usize, usize)> {
+        Ok(self.shape()?.map(|len| len as usize).into())
+    }
+
+    /// The type of the output where a method does not name one.
+    ///
+    /// Unless [`dtype`](Self::dtype) sets it, that is the stack's type, or at least 32 bits for bins and
+    /// summed frames, or a float for square roots and NaN.
+    pub fn output_dtype(&self) -> Dtype {
+        self.request.output_dtype(self.stack.dtype())
+    }
+
+    /// The type in which the prepared frames lose nothing, which suits a [`Reducer`] of any scan.
+    pub fn exact_dtype(&self) -> Dtype {
+        self.request.exact_dtype(self.stack.dtype())
+    }
+
+    /// The number in the stack of each output frame; with [`sum_frames`](Self::sum_frames), of its first.
+    pub fn frame_numbers(&self) -> Result<Vec<u64>> {
+        let frames = self.frame_list()?;
+        Ok(frames.numbers(0..frames.len()).step_by(self.request.sum_frames as usize).collect())
+    }
+
+    /// The pixel about which the [`window`](Self::window) lies, if there is one.
+    pub fn center(&self) -> Result<Option<[u64; 2]>> {
+        Ok(self.resolved()?.center)
+    }
+
+    /// Runs a reducer on the prepared frames, or a tuple of reducers in one pass. See [`reduce`](mod@crate::reduce).
+    pub fn run<R: Reducer>(&self, reducer: R) -> Result<R::Output> {
+        let needs = reducer.needs();
+        if !needs.orients_itself {
+            self.refuse_orientation()?;
+        }
+        let needs_validity = needs.validity || self.request.invalid == Invalid::Nan;
+        let purpose = Purpose { dtype: R::Pixel::DTYPE, needs_validity, computes: true };
+        let job = self.job(purpose, if needs.deep_bands { Depth::Deep } else { Depth::Shallow })?;
+        reduce::run(reducer, &Outline { job: &job, request: &self.request })
+            .map_err(|error| self.stack.scan.blame(error))
+    }
+
+    pub(super) fn refuse_orientation(&self) -> Result<()> {
+        ensure!(
+            self.request.orientation.is_as_stored(),
+            Request,
+            "bands cannot be transposed, flipped or shifted"
+        );
+        Ok(())
+    }
+
+    /// Another request on the same stack, with the same observer.
+    pub(crate) fn with_request(&self, request: Request) -> Self {
+        Self { observer: self.observer.clone(), ..self.stack.select_with(request) }
+    }
+
+    pub(super) fn frame_list(&self) -> Result<&Arc<FrameList>> {
+        let scan = &self.stack.scan;
+        remembered(&self.known.frames, || {
+            self.request.resolve_frames(scan).map(Arc::new).map_err(|error| scan.blame(error))
+        })
+    }
+
+    pub(crate) fn resolved(&self) -> Result<&Resolved> {
+        let scan = &self.stack.scan;
+        // The options that change without undoing what is known are checked here each time.
+        self.shape()?;
+        remembered(&self.known.resolved, || {
+            self.request
+                .resolve(scan, self.frame_list()?.clone(), || self.center_of_mass())
+                .map_err(|error| scan.blame(error))
+        })
+    }
+
+    /// The centre of mass of the whole of all the chosen frames, so that every shard gets the same.
+    fn center_of_mass(&self) -> Result<[u64; 2]> {
+        // The cache keeps the answer, and not the whole frames that it takes.
+        let whole = self.with_request(Request {
+            shard: [0, 1],
+            sum_frames: 1,
+            cache: None,
+            ..self.request.unprepared()
+        });
+        let find = || {
+            let stats = with_real!(self.stack.dtype(), T => whole.run(Measure::<T>::new()))?;
+            let mass = stats
+                .overall_center()?
+                .ok_or_else(|| error!(Request, "the frames hold no counts to find a centre in"))?;
+            pixel_in(mass.map(f64::round_ties_even), self.stack.frame_shape(), "centre of mass")
+        };
+        let Some(folder) = &self.request.cache else { return find() };
+        let purpose = Purpose { dtype: self.stack.dtype(), needs_validity: true, computes: true };
+        Cache(folder).center(&whole.plan(purpose)?, find)
+    }
+
+    fn plan(&self, purpose: Purpose) -> Result<Plan> {
+        let scan = &self.stack.scan;
+        Plan::new(scan, &self.request, self.resolved()?, purpose).map_err(|error| scan.blame(error))
+    }
+
+    pub(super) fn uncached_job(&self, purpose: Purpose, depth: Depth) -> Result<Job> {
+        Ok(Job::new(
+            self.plan(purpose)?,
+            depth,
+            Means { threads: self.request.threads(), observer: self.observer.clone() },
+        ))
+    }
+
+    pub(super) fn job(&self, purpose: Purpose, depth: Depth) -> Result<Job> {
+        let job = self.uncached_job(purpose, depth)?;
+        match &self.request.cache {
+            Some(folder) => Cache(folder).serve(job),
+            None => Ok(job),
+        }
+    }
+}
+
+/// The value in a cell, which is worked out if there is none. A failure is not remembered.
+fn remembered<T>(cell: &OnceLock<T>, work_out: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(known) => Ok(known),
+        None => work_out().map(|value| cell.get_or_init(|| value)),
+    }
+}
+
+impl fmt::Debug for Selection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Selection")
+            .field("stack", &self.stack)
+            .field("request", &self.request)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,117 @@
+//! Keeping every pixel: in the caller's memory, or as a stream.
+
+use super::job::Job;
+use super::tiling::{MOST_BYTES, Unit};
+use super::worker::Worker;
+use crate::buffer::Buffer;
+use crate::error::Result;
+use crate::hdf5::read::Reader;
+
+/// Threads that first touch the same huge page both clear one, so a unit of a large output spans several.
+const FRESH_BYTES: u64 = 8 << 20;
+/// Such units are only as long as leaves this many for each thread.
+const LEAST_UNITS_PER_THREAD: u64 = 16;
+/// The most that a stream holds so as to decode deep, tiled chunks only once.
+const MOST_DEEP_BYTES: u64 = 1 << 30;
+
+/// Takes the next values and their validity.
+pub type Consume<'a> = dyn FnMut(&[u8], &[u8]) -> Result<()> + Send + 'a;
+
+/// Where a unit goes: its rows of each of its frames.
+#[derive(Default)]
+struct Out<'a> {
+    values: Vec<&'a mut [u8]>,
+    /// Empty unless the caller wants validity.
+    valid: Vec<&'a mut [u8]>,
+}
+
+/// A stream's reused memory for some whole frames.
+#[derive(Default)]
+struct Streamed {
+    values: Buffer,
+    valid: Buffer,
+}
+
+impl Job {
+    /// Writes all the frames. `valid` is empty, or has a byte for each pixel.
+    pub fn read_into<'a>(&self, mut values: &'a mut [u8], mut valid: &'a mut [u8]) -> Result<()> {
+        let plan = &self.plan;
+        let fresh_frames = FRESH_BYTES / plan.frame_bytes().max(1) as u64;
+        let least = fresh_frames.min(plan.len() / (LEAST_UNITS_PER_THREAD * self.means.threads as u64));
+        let units = self.tiling.runs(plan, least, u64::MAX).flat_map(move |run| {
+            let frames_of = |all: &mut &'a mut [u8], len: usize| {
+                run.clone().map_while(|_| all.split_off_mut(..len)).collect()
+            };
+            let mut left = Out {
+                values: frames_of(&mut values, plan.frame_bytes()),
+                valid: frames_of(&mut valid, plan.pixels()),
+            };
+            self.row_split(&run).map(move |rows| {
+                let pixels = rows.len() * plan.shape[1];
+                let front_of = |frames: &mut Vec<&'a mut [u8]>, len: usize| {
+                    frames.iter_mut().filter_map(|frame| frame.split_off_mut(..len)).collect()
+                };
+                let out = Out {
+                    values: front_of(&mut left.values, pixels * plan.dtype.size()),
+                    valid: front_of(&mut left.valid, pixels),
+                };
+                (Unit { frames: run.clone(), rows }, out)
+            })
+        });
+        self.with_pass(|pass| {
+            pass.for_each(units, |reader, worker, unit, mut out| self.write(reader, worker, &unit, &mut out))
+        })
+    }
+
+    /// Passes the frames to `consume` in order, a few at a time.
+    pub fn stream(&self, with_validity: bool, consume: &mut Consume) -> Result<()> {
+        let plan = &self.plan;
+        let frames_in = |bytes: u64| bytes / plan.frame_bytes().max(1) as u64;
+        let resize = |streamed: &mut Streamed, frames: u64| -> Result<()> {
+            streamed.values.resize(frames as usize * plan.frame_bytes())?;
+            streamed.valid.resize(if with_validity { frames as usize * plan.pixels() } else { 0 })?;
+            Ok(())
+        };
+        if self.tiling.is_tiled && self.tiling.chunk_frames > frames_in(MOST_BYTES).max(1) {
+            // All threads share one large buffer, each with its own rows.
+            let mut streamed = Streamed::default();
+            return self.tiling.runs(plan, 1, frames_in(MOST_DEEP_BYTES)).try_for_each(|run| {
+                resize(&mut streamed, run.end - run.start)?;
+                self.subset(&run.collect::<Vec<_>>())
+                    .read_into(streamed.values.get_mut(), streamed.valid.get_mut())?;
+                consume(streamed.values.get(), streamed.valid.get())
+            });
+        }
+        let work = |reader: &mut Reader, worker: &mut Worker, unit: Unit, streamed: &mut Streamed| {
+            resize(streamed, unit.frames.end - unit.frames.start)?;
+            let values = streamed.values.get_mut().chunks_mut(plan.frame_bytes()).collect();
+            let valid = streamed.valid.get_mut().chunks_mut(plan.pixels()).collect();
+            self.write(reader, worker, &unit, &mut Out { values, valid })
+        };
+        let units = self.units(frames_in(MOST_BYTES));
+        self.with_pass(|pass| {
+            pass.in_order(units, work, |streamed| consume(streamed.values.get(), streamed.valid.get()))
+        })
+    }
+
+    fn write(&self, reader: &mut Reader, worker: &mut Worker, unit: &Unit, out: &mut Out) -> Result<()> {
+        let plan = &self.plan;
+        if plan.is_plain() && self.cached.is_none() {
+            return worker.run_plain(reader, self, unit, &mut out.values);
+        }
+        worker.run(reader, self, unit, &mut |band| {
+            let rows = band.rows.start - unit.rows.start..band.rows.end - unit.rows.start;
+            let skipped = (band.frames.start - unit.frames.start) as usize;
+            let place = |band: &[u8], frames: &mut [&mut [u8]], size: usize| {
+                for (from, to) in
+                    band.chunks_exact(rows.len() * plan.shape[1] * size).zip(frames.iter_mut().skip(skipped))
+                {
+                    plan.orientation.place(from, size, rows.clone(), [unit.rows.len(), plan.shape[1]], to);
+                }
+            };
+            place(band.values, &mut out.values, plan.dtype.size());
+            place(band.valid, &mut out.valid, 1);
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,108 @@
+//! A plan with the means to run it.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::cache_entry::CacheEntry;
+use super::progress::{Observer, Progress};
+use super::tiling::{Depth, Tiling, Unit};
+use crate::error::{Result, ensure};
+use crate::hdf5::read::{Locator, Pass};
+use crate::prepare::{Masks, locate};
+use crate::request::Plan;
+use crate::scan::FrameList;
+
+/// What has no bearing on a result.
+#[derive(Clone)]
+pub struct Means {
+    pub threads: usize,
+    pub observer: Option<Observer>,
+}
+
+#[derive(Clone)]
+pub struct Job {
+    pub plan: Plan,
+    pub tiling: Tiling,
+    pub means: Means,
+    pub(super) cached: Option<Cached>,
+    pub(super) masks: Arc<Masks>,
+    /// The stored frames that are done and that there are, which its subsets count towards too.
+    done: Arc<AtomicU64>,
+    total: u64,
+}
+
+/// Prepared frames that the cache has.
+#[derive(Clone)]
+pub struct Cached {
+    pub entry: Arc<CacheEntry>,
+    /// Where each of the job's prepared frames is in the entry.
+    pub positions: Arc<FrameList>,
+}
+
+impl Job {
+    pub fn new(plan: Plan, depth: Depth, means: Means) -> Self {
+        let tiling = Tiling::of(&plan, depth);
+        Self {
+            total: plan.frames.len(),
+            plan,
+            tiling,
+            means,
+            cached: None,
+            masks: Arc::default(),
+            done: Arc::default(),
+        }
+    }
+
+    /// The same job for some of its prepared frames, in any order.
+    pub fn subset(&self, positions: &[u64]) -> Self {
+        let pick = |Cached { entry, positions: all }: &Cached| Cached {
+            entry: entry.clone(),
+            positions: all.pick(positions.iter().map(|&at| at..at + 1)).into(),
+        };
+        Self { plan: self.plan.subset(positions), cached: self.cached.as_ref().map(pick), ..self.clone() }
+    }
+
+    /// The same job, with its progress counted from 0.
+    pub fn restarted(&self) -> Self {
+        Self { done: Arc::default(), ..self.clone() }
+    }
+
+    /// Units of whole frames. They end between chunks unless that takes over `most` frames.
+    pub fn units(&self, most: u64) -> impl Iterator<Item = Unit> + Send + '_ {
+        self.tiling.runs(&self.plan, 1, most).map(|frames| Unit { frames, rows: 0..self.plan.shape[0] })
+    }
+
+    /// Units of whole frames or, where those are too few, of some of their rows.
+    pub fn split_units(&self) -> impl Iterator<Item = Unit> + Send + '_ {
+        let runs = self.tiling.runs(&self.plan, 1, u64::MAX);
+        runs.flat_map(|run| self.row_split(&run).map(move |rows| Unit { frames: run.clone(), rows }))
+    }
+
+    pub(super) fn row_split(&self, run: &Range<u64>) -> impl Iterator<Item = Range<usize>> + Send + use<> {
+        self.tiling.row_split(&self.plan, self.means.threads, run)
+    }
+
+    /// Gives `run` a pass for this job's units.
+    pub fn with_pass(&self, run: impl FnOnce(&Pass<Unit>) -> Result<()>) -> Result<()> {
+        let locate = |locator: &mut Locator, unit: &Unit| match self.cached {
+            Some(_) => Ok(()),
+            None => locate(locator, &self.plan, &unit.frames, &unit.rows),
+        };
+        run(&Pass { context: &self.plan.scan.context, threads: self.means.threads, locate: &locate })
+    }
+
+    /// Tells the observer of some finished rows of some prepared frames. The observer may cancel the job.
+    pub(super) fn report(&self, frames: &Range<u64>, rows: &Range<usize>) -> Result<()> {
+        let Some(observer) = &self.means.observer else { return Ok(()) };
+        let plan = &self.plan;
+        let finished = if rows.end == plan.shape[0] { (frames.end - frames.start) * plan.group } else { 0 };
+        let progress = Progress {
+            done: self.done.fetch_add(finished, Relaxed) + finished,
+            total: self.total,
+            bytes_per_frame: plan.window[0].len * plan.window[1].len * plan.scan.dtype.size() as u64,
+        };
+        ensure!(observer(progress).is_continue(), Cancelled, "the read was cancelled");
+        Ok(())
+    }
+}

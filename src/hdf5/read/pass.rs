@@ -1,0 +1,94 @@
+//! One read from start to end: its units go to the threads, and its files are verified afterwards.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use super::ahead::{Ahead, Fetching, Locate};
+use super::reader::Reader;
+use crate::error::{ErrorKind, Result};
+use crate::executor;
+use crate::hdf5::file::{Context, Dataset, verify};
+use crate::lock::lock;
+
+/// Runs units of work that read datasets. `U` describes a unit.
+pub struct Pass<'a, U> {
+    pub context: &'a Context,
+    pub threads: usize,
+    /// Only distant storage has it called.
+    pub locate: &'a Locate<'a, U>,
+}
+
+/// What the readers of a pass report after each unit.
+struct Reports {
+    /// The datasets that were read, by their id.
+    datasets: Mutex<HashMap<usize, Dataset>>,
+    fetching: Fetching,
+}
+
+impl<U: Clone + Send> Pass<'_, U> {
+    /// Runs `work` on every unit and what goes with it, with one reader and one `W` for each thread.
+    pub fn for_each<P: Send, W: Default>(
+        &self,
+        units: impl Iterator<Item = (U, P)> + Send,
+        work: impl Fn(&mut Reader, &mut W, U, P) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let reports = Reports::new();
+        let outcome = std::thread::scope(|scope| {
+            let mut units = Ahead::new(scope, units, &self.context.pool, self.locate, &reports.fetching);
+            executor::for_each(self.threads, &mut units, |(reader, worker), ((unit, payload), _held)| {
+                let outcome = work(reader, worker, unit, payload);
+                reports.collect(reader);
+                outcome
+            })
+        });
+        reports.verify(outcome)
+    }
+
+    /// Runs `work` on every unit to fill a reused `B`, and passes those to `consume` in the order of the units.
+    pub fn in_order<W: Default, B: Default + Send>(
+        &self,
+        units: impl Iterator<Item = U> + Send,
+        work: impl Fn(&mut Reader, &mut W, U, &mut B) -> Result<()> + Sync,
+        consume: impl FnMut(&mut B) -> Result<()> + Send,
+    ) -> Result<()> {
+        let reports = Reports::new();
+        let outcome = std::thread::scope(|scope| {
+            let units = units.map(|unit| (unit, ()));
+            let mut units = Ahead::new(scope, units, &self.context.pool, self.locate, &reports.fetching);
+            let work = |(reader, worker): &mut (Reader, W), ((unit, ()), _held), result: &mut B| {
+                let outcome = work(reader, worker, unit, result);
+                reports.collect(reader);
+                outcome
+            };
+            executor::in_order(self.threads, &mut units, work, consume)
+        });
+        reports.verify(outcome)
+    }
+}
+
+impl Reports {
+    fn new() -> Self {
+        Self { datasets: Mutex::default(), fetching: Fetching::new() }
+    }
+
+    fn collect(&self, reader: &mut Reader) {
+        let datasets = reader.flattener.take_visited();
+        if !datasets.is_empty() {
+            lock(&self.datasets).extend(datasets.into_iter().map(|dataset| (dataset.id(), dataset)));
+        }
+        if let Some(excess) = reader.take_excess() {
+            self.fetching.learn_excess(excess);
+        }
+    }
+
+    /// A file that was overwritten voids the result. It also explains whatever else went wrong.
+    fn verify(&self, outcome: Result<()>) -> Result<()> {
+        if outcome.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::Cancelled | ErrorKind::Io)) {
+            return outcome;
+        }
+        match verify(lock(&self.datasets).values()) {
+            Err(error) if outcome.is_ok() || error.kind() == ErrorKind::Changed => Err(error),
+            _ => outcome,
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The masks of a plan, joined and cut to its window.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::error::Result;
+use crate::limits::zeroed;
+use crate::lock::lock;
+use crate::request::Plan;
+use crate::scan::{Series, is_flagged};
+use crate::simd::vectorised;
+
+/// For each pixel of the window, 1 unless it is masked or outside the frame. It is empty if there is no mask.
+pub type Unmasked = Vec<u8>;
+
+/// What the workers of one job share. A series' masks stay in memory for as long as a worker holds them.
+#[derive(Default)]
+pub struct Masks {
+    by_series: Mutex<HashMap<usize, Arc<Mutex<Weak<Unmasked>>>>>,
+}
+
+impl Masks {
+    /// The masks of one series. One worker reads them while the others wait.
+    pub fn of(&self, plan: &Plan, series: &Arc<Series>) -> Result<Arc<Unmasked>> {
+        let slot = lock(&self.by_series).entry(Arc::as_ptr(series).addr()).or_default().clone();
+        let mut slot = lock(&slot);
+        if let Some(known) = slot.upgrade() {
+            return Ok(known);
+        }
+        let unmasked = Arc::new(join(plan, series)?);
+        *slot = Arc::downgrade(&unmasked);
+        Ok(unmasked)
+    }
+}
+
+fn join(plan: &Plan, series: &Series) -> Result<Unmasked> {
+    let [rows, columns] = plan.window;
+    let flags =
+        if plan.uses_file_mask { plan.scan.mask_flags(series, [rows.inside, columns.inside])? } else { None };
+    if flags.is_none() && plan.mask.is_none() {
+        return Ok(Unmasked::new());
+    }
+    let mut unmasked = zeroed((rows.len * columns.len) as usize)?;
+    let width = columns.inside.count as usize;
+    let inside =
+        unmasked.chunks_mut(columns.len as usize).skip(rows.before as usize).take(rows.inside.count as usize);
+    for (i, row) in inside.enumerate() {
+        let row = &mut row[columns.before as usize..][..width];
+        match &flags {
+            Some(flags) => vectorised!(for (pixel, flags) in row.iter_mut().zip(&flags[i * width..]) {
+                *pixel = u8::from(!is_flagged(*flags));
+            }),
+            None => row.fill(1),
+        }
+        if let Some(mask) = &plan.mask {
+            for (pixel, is_masked) in row.iter_mut().zip(mask.row(rows.inside.at(i as u64), columns.inside)) {
+                *pixel &= u8::from(!is_masked);
+            }
+        }
+    }
+    Ok(unmasked)
+}

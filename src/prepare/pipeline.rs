@@ -1,0 +1,55 @@
+//! The steps of preparation, in their order.
+
+use std::ops::Range;
+
+use super::bin::Binner;
+use super::decode::FrameDecoder;
+use super::masks::Masks;
+use super::pixels::Pixels;
+use super::{overwrite, sqrt};
+use crate::error::Result;
+use crate::geometry::cut;
+use crate::hdf5::read::Reader;
+use crate::request::Plan;
+
+/// One worker's buffers for the steps.
+#[derive(Default)]
+pub struct Pipeline {
+    pub decoder: FrameDecoder,
+    binner: Binner,
+    /// The band that was prepared last.
+    pub pixels: Pixels,
+}
+
+impl Pipeline {
+    /// Leaves some rows of some prepared frames in `pixels`. They are not yet oriented.
+    ///
+    /// At most `together` stored frames are decoded at a time.
+    pub fn prepare(
+        &mut self,
+        reader: &mut Reader,
+        plan: &Plan,
+        masks: &Masks,
+        frames: &Range<u64>,
+        rows: &Range<usize>,
+        together: u64,
+    ) -> Result<()> {
+        let Self { decoder, binner, pixels } = self;
+        let stored = plan.stored(frames);
+        let mut decode = |positions: Range<u64>, pixels: &mut Pixels| {
+            decoder.decode(reader, plan, masks, positions, rows, pixels)
+        };
+        if plan.sums() {
+            binner.start(plan, (frames.end - frames.start) as usize, rows.len())?;
+            for some in cut(0..stored.end - stored.start, together) {
+                decode(stored.start + some.start..stored.start + some.end, pixels)?;
+                binner.add(plan, some, pixels)?;
+            }
+            binner.finish(plan, pixels)?;
+        } else {
+            decode(stored, pixels)?;
+        }
+        sqrt::take_roots(plan, pixels)?;
+        overwrite::finish(plan, pixels)
+    }
+}

@@ -1,0 +1,154 @@
+//! Deciding which pixels are valid. No other file does.
+//!
+//! A pixel is invalid where a mask flags it, where it is NaN or a marker, and where nothing is stored for it. Markers
+//! are told by the type that their chunk is stored in, so this looks at the values before they are converted.
+
+use bytemuck::cast_slice_mut;
+
+use crate::dtype::{Dtype, Real, with_real};
+use crate::error::Result;
+use crate::hdf5::read::{Inspector, Origin, Run, Unremarkable};
+use crate::request::Plan;
+use crate::scan::{Markers, Series};
+use crate::simd::vectorised;
+
+/// The rule for the markers of one series under a plan.
+pub fn markers(plan: &Plan, series: &Series) -> Result<Markers> {
+    // A plain read needs the rule only to convert markers that its type cannot hold. It spares itself the search.
+    let is_wide_float = plan.decoded.size() >= 4 && !plan.decoded.is_integer();
+    let may_not_fit = !plan.decoded.holds(plan.scan.dtype) && !is_wide_float;
+    Ok(match plan.markers {
+        Some(true) => Markers::All,
+        Some(false) => Markers::None,
+        None if is_decided(plan) || may_not_fit => plan.scan.markers(series)?,
+        None => Markers::ByStorage,
+    })
+}
+
+/// Whether a plan has any use for validity.
+pub fn is_decided(plan: &Plan) -> bool {
+    plan.zeroes_invalid || plan.tracks_validity
+}
+
+/// Decides for one band of some stored frames.
+pub struct Validity<'a> {
+    plan: &'a Plan,
+    /// The rule of each volume that the frames come from, by the volume's number.
+    markers: &'a [(usize, Markers)],
+    /// For each frame, its band of [`Unmasked`](super::masks::Unmasked) if it has a mask.
+    masks: &'a [Option<&'a [u8]>],
+    /// The flags of all the frames; empty unless the plan tracks validity.
+    valid: &'a mut [u8],
+    frame_len: usize,
+    current: Current,
+}
+
+/// What holds for the values that are coming.
+struct Current {
+    dtype: Dtype,
+    counts: Unremarkable,
+    is_hole: bool,
+}
+
+impl<'a> Validity<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        markers: &'a [(usize, Markers)],
+        masks: &'a [Option<&'a [u8]>],
+        valid: &'a mut [u8],
+        frame_len: usize,
+    ) -> Self {
+        let current = Current { dtype: plan.decoded, counts: Unremarkable::ALL, is_hole: false };
+        Self { plan, markers, masks, valid, frame_len, current }
+    }
+
+    /// Makes a whole frame invalid: one that is missing, or one whose pixels inside the stored frame are yet to come.
+    pub fn invalidate(&mut self, frame: usize, values: &mut [u8]) {
+        if self.plan.tracks_validity {
+            self.valid[frame * self.frame_len..][..self.frame_len].fill(0);
+        }
+        if self.plan.zeroes_invalid {
+            values.fill(0);
+        }
+    }
+}
+
+impl Inspector for Validity<'_> {
+    fn begin(&mut self, Origin { dataset, tag, is_hole }: Origin) -> Unremarkable {
+        let dtype = dataset.datatype().dtype().unwrap_or(self.plan.decoded);
+        let own = self
+            .markers
+            .iter()
+            .rfind(|(volume, _)| *volume == tag)
+            .map_or(Markers::None, |(_, markers)| *markers);
+        // The fill value of a hole is mostly a marker, whatever the detector.
+        let counts = if is_hole { Markers::All } else { own }.counts(dtype, Some(dataset));
+        self.current = Current { dtype, counts, is_hole };
+        counts
+    }
+
+    fn wants_values(&self) -> bool {
+        is_decided(self.plan)
+    }
+
+    #[inline]
+    fn inspect(&mut self, Run { slice: frame, start, len }: Run, values: &mut [u8]) -> Result<()> {
+        if !self.wants_values() {
+            return Ok(());
+        }
+        let zeroes = self.plan.zeroes_invalid;
+        let valid =
+            self.plan.tracks_validity.then(|| &mut self.valid[frame * self.frame_len + start..][..len]);
+        if self.current.is_hole {
+            valid.into_iter().chain(zeroes.then_some(values)).for_each(|bytes| bytes.fill(0));
+            return Ok(());
+        }
+        let unmasked = self.masks[frame].map(|mask| &mask[start..][..len]);
+        with_real!(self.current.dtype, S => decide::<S>(cast_slice_mut(values), self.current.counts, unmasked, valid, zeroes));
+        Ok(())
+    }
+}
+
+/// The lowest and the highest valid value of a type. NaN lies in no range.
+fn valid_range<S: Real>(counts: Unremarkable) -> [S; 2] {
+    match S::DTYPE.is_integer() {
+        true => [counts.low, counts.high]
+            .map(|bound| S::from_i128(bound.clamp(S::LOWEST.to_i128(), S::HIGHEST.to_i128()))),
+        false => [f64::NEG_INFINITY, f64::INFINITY].map(S::from_f64),
+    }
+}
+
+fn decide<S: Real>(
+    values: &mut [S],
+    counts: Unremarkable,
+    unmasked: Option<&[u8]>,
+    valid: Option<&mut [u8]>,
+    zeroes: bool,
+) {
+    let [low, high] = valid_range::<S>(counts);
+    #[inline(always)]
+    fn one<S: Real>(value: &mut S, [low, high]: [S; 2], is_unmasked: bool, zeroes: bool) -> u8 {
+        let is_valid = is_unmasked & (*value >= low) & (*value <= high);
+        *value = if is_valid | !zeroes { *value } else { S::default() };
+        is_valid.into()
+    }
+    // Each case has a loop of its own, so that the compiler can vectorise it.
+    let values = values.iter_mut();
+    match (unmasked, valid) {
+        (None, None) if S::DTYPE.is_integer() && counts == Unremarkable::ALL => {}
+        (None, None) => vectorised!(for value in values {
+            one(value, [low, high], true, true);
+        }),
+        (Some(unmasked), None) => vectorised!(for (value, unmasked) in values.zip(unmasked) {
+            one(value, [low, high], *unmasked != 0, true);
+        }),
+        (None, Some(valid)) => vectorised!(for (value, valid) in values.zip(valid) {
+            *valid = one(value, [low, high], true, zeroes);
+        }),
+        (Some(unmasked), Some(valid)) => {
+            vectorised!(for ((value, unmasked), valid) in values.zip(unmasked).zip(valid) {
+                *valid = one(value, [low, high], *unmasked != 0, zeroes);
+            })
+        }
+    }
+}

@@ -1,0 +1,333 @@
+//! One image of all the frames.
+//!
+//! The image is shared, so that its memory does not grow with the threads. It is cut into the same rows as the
+//! bands, and a worker locks only the rows that it adds to.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::str::FromStr;
+use std::sync::Mutex;
+
+use bytemuck::cast_slice_mut;
+use ndarray::Array2;
+
+use super::band::Band;
+use super::reducer::{Needs, Outline, Pixel, Reducer};
+use crate::buffer::{Buffer, Values};
+use crate::dtype::{Dtype, Element, MOST_PARTIAL_TERMS, Real};
+use crate::error::{Error, Result, bail};
+use crate::executor;
+use crate::limits::zeroed;
+use crate::lock::lock;
+use crate::prepare::{add, exact, overwrite};
+use crate::request::{Invalid, Orientation, Plan};
+use crate::simd::vectorised;
+
+/// How many sums stay in the first-level cache while the frames go by.
+const SUMS_IN_CACHE: usize = 2048;
+/// Threads that first touch the same huge page both clear one, so each writes this many pixels of the result.
+const PIXELS_WRITTEN_TOGETHER: usize = 1 << 19;
+
+/// How frames become one image. Invalid pixels are left out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reduction {
+    /// Exact for integers, in 64 bits.
+    #[default]
+    Sum,
+    /// In float64, over the frames in which the pixel is valid; NaN if it never is.
+    Mean,
+    /// In the type of the frames; 0 for a pixel that is never valid.
+    Max,
+}
+
+impl FromStr for Reduction {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "sum" => Ok(Self::Sum),
+            "mean" => Ok(Self::Mean),
+            "max" => Ok(Self::Max),
+            _ => bail!(Request, "op is sum, mean or max, not {name:?}"),
+        }
+    }
+}
+
+/// What [`Image`] makes.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ReducedImage {
+    /// The image, as `[rows, columns]`.
+    pub values: Values,
+    /// Whether each pixel is valid in any frame. It is empty after [`Image::without_validity`].
+    pub valid: Array2<bool>,
+}
+
+/// The reducer of [`Selection::reduce`](crate::Selection::reduce).
+pub struct Image<T: Pixel> {
+    reduction: Reduction,
+    counts_valid: bool,
+    /// Whether the pixels are sums, which can be invalid and yet not 0.
+    has_bins: bool,
+    /// Each stretch of rows, with its first.
+    stretches: Vec<(usize, Mutex<Stretch<T>>)>,
+}
+
+impl<T: Pixel> Image<T> {
+    /// Makes the reducer.
+    pub fn new(reduction: Reduction) -> Self {
+        Self { reduction, counts_valid: true, has_bins: false, stretches: Vec::new() }
+    }
+
+    /// Saves the time that it takes to know which pixels are valid, unless the values depend on that.
+    #[must_use]
+    pub fn without_validity(self) -> Self {
+        // Where no value is below 0, an invalid one cannot be the maximum by mistake.
+        let is_signed_max = self.reduction == Reduction::Max && T::DTYPE.kind() != 'u';
+        Self { counts_valid: is_signed_max || self.reduction == Reduction::Mean, ..self }
+    }
+}
+
+/// The rows of one band, over all the frames so far.
+struct Stretch<T: Real> {
+    /// The maxima, or the sums of the latest frames in a type that is as narrow as it can be.
+    recent: Vec<T::Partial>,
+    recent_frames: usize,
+    /// The sums of the frames before those. It is empty until there are any.
+    earlier: Vec<T::Wide>,
+    /// In how many frames each pixel is valid.
+    counts: Vec<u32>,
+    /// Floats are added in the order of the frames. This is the frame whose turn it is.
+    next_frame: usize,
+    /// The sums that have come before their turn, by their first frame, each with the frame after its last.
+    early: BTreeMap<usize, (usize, Vec<T::Partial>)>,
+}
+
+/// A worker's sums over the frames of one band.
+#[derive(Default)]
+pub struct BandSums {
+    sums: Buffer,
+    whole_bins: Buffer,
+}
+
+impl<T: Pixel> Reducer for Image<T> {
+    type Pixel = T;
+    type Worker = BandSums;
+    type Partial = ();
+    type Total = ();
+    type Output = ReducedImage;
+
+    fn needs(&self) -> Needs {
+        Needs { validity: self.counts_valid, whole_frames: false, deep_bands: true, orients_itself: true }
+    }
+
+    fn start(&mut self, outline: &Outline) -> Result<()> {
+        let [rows, columns] = outline.frame_shape();
+        self.counts_valid |= outline.request.invalid == Invalid::Nan;
+        self.has_bins = outline.job.plan.sums();
+        for rows in outline.job.tiling.bands(&(0..rows)) {
+            let len = rows.len() * columns;
+            let mut recent = zeroed(len)?;
+            if self.reduction == Reduction::Max && self.counts_valid {
+                recent.fill(T::Partial::least());
+            }
+            let counts = zeroed(if self.counts_valid { len } else { 0 })?;
+            let stretch = Stretch {
+                recent,
+                recent_frames: 0,
+                earlier: Vec::new(),
+                counts,
+                next_frame: 0,
+                early: BTreeMap::new(),
+            };
+            self.stretches.push((rows.start, Mutex::new(stretch)));
+        }
+        Ok(())
+    }
+
+    fn add(&self, worker: &mut BandSums, (): &mut (), band: &Band<T>) -> Result<()> {
+        let (_, stretch) =
+            &self.stretches[self.stretches.partition_point(|(first, _)| *first < band.rows.start)];
+        let len = band.frame_len();
+        if self.reduction == Reduction::Max {
+            raise(&mut lock(stretch).recent, band, self.counts_valid);
+        } else {
+            let mut values = band.values;
+            // A mean has no use for the part of a bin that is valid.
+            if self.reduction == Reduction::Mean && self.has_bins {
+                worker.whole_bins.resize_as(values.len())?.copy_from_slice(values);
+                overwrite(worker.whole_bins.get_mut(), T::DTYPE, band.valid, Invalid::Zero);
+                values = worker.whole_bins.get();
+            }
+            let sums = worker.sums.resize_as(len)?;
+            exact(add_frames(sums, values))?;
+            lock(stretch).add_sums(sums, &band.frames)?;
+        }
+        if self.counts_valid {
+            for frames in band.valid.chunks(usize::from(u8::MAX) * len) {
+                let counts = worker.sums.resize(len)?;
+                add_frames::<u8, u8>(counts, frames);
+                vectorised!(add(&mut lock(stretch).counts, counts));
+            }
+        }
+        Ok(())
+    }
+
+    fn merge(&self, (): &mut (), (): ()) -> Result<()> {
+        Ok(())
+    }
+
+    /// The selection's type and its treatment of invalid pixels apply to the image.
+    fn finish(self, (): (), outline: &Outline) -> Result<ReducedImage> {
+        let request = outline.request;
+        let mut image = self.join(outline)?;
+        let counts: Vec<u32> = self
+            .stretches
+            .iter()
+            .flat_map(|(_, stretch)| std::mem::take(&mut lock(stretch).counts))
+            .collect();
+        let valid: Vec<u8> = counts.iter().map(|&count| u8::from(count > 0)).collect();
+
+        let wants_nan = request.invalid == Invalid::Nan;
+        let dtype = request.dtype.unwrap_or(match self.reduction {
+            Reduction::Max => request.output_dtype(outline.job.plan.scan.dtype),
+            Reduction::Sum if !wants_nan => image.dtype(),
+            _ => Dtype::F64,
+        });
+        if wants_nan {
+            Plan::check_has_nan(dtype)?;
+        }
+        if wants_nan || self.reduction == Reduction::Mean {
+            image = image.converted(Dtype::F64)?;
+        }
+        if self.reduction == Reduction::Mean {
+            for (sum, count) in cast_slice_mut::<u8, f64>(image.as_bytes_mut()).iter_mut().zip(&counts) {
+                *sum /= f64::from(*count);
+            }
+        }
+        if request.invalid != Invalid::Keep {
+            let dtype = image.dtype();
+            overwrite(image.as_bytes_mut(), dtype, &valid, request.invalid);
+        }
+
+        let shape = if self.counts_valid { outline.frame_shape() } else { [0, 0] };
+        let valid = oriented(Values::from_slice(&shape, &valid)?, request.orientation)?;
+        let flags = valid.as_bytes().iter().map(|&flag| flag != 0).collect();
+        Ok(ReducedImage {
+            values: oriented(image.converted(dtype)?, request.orientation)?,
+            valid: Array2::from_shape_vec(request.orientation.shape(shape), flags)
+                .expect("there is a flag for each pixel"),
+        })
+    }
+}
+
+impl<T: Pixel> Image<T> {
+    /// Puts the stretches together as one image of the wide type.
+    fn join(&self, outline: &Outline) -> Result<Values> {
+        let mut image = Values::zeroed(T::Wide::DTYPE, &outline.frame_shape())?;
+        let mut left: &mut [T::Wide] = cast_slice_mut(image.as_bytes_mut());
+        let longest = self.stretches.iter().map(|(_, stretch)| lock(stretch).recent.len()).max().unwrap_or(0);
+        let groups = self.stretches.chunks(PIXELS_WRITTEN_TOGETHER.div_ceil(longest.max(1))).map(|group| {
+            let len = group.iter().map(|(_, stretch)| lock(stretch).recent.len()).sum();
+            (group, left.split_off_mut(..len).unwrap_or_default())
+        });
+        executor::for_each(outline.job.means.threads, groups, |(): &mut (), (group, mut out)| {
+            for (_, stretch) in group {
+                let mut stretch = lock(stretch);
+                let out = out.split_off_mut(..stretch.recent.len()).unwrap_or_default();
+                stretch.write(out, self.reduction)?;
+            }
+            Ok(())
+        })?;
+        Ok(image)
+    }
+}
+
+impl<T: Real> Stretch<T> {
+    /// Adds the sums of some frames, now or when it is their turn.
+    fn add_sums(&mut self, sums: &[T::Partial], frames: &Range<usize>) -> Result<()> {
+        if !T::DTYPE.is_integer() && frames.start != self.next_frame {
+            self.early.insert(frames.start, (frames.end, sums.to_vec()));
+            return Ok(());
+        }
+        let is_narrow = size_of::<T::Partial>() < size_of::<T::Wide>();
+        if is_narrow && self.recent_frames + frames.len() > MOST_PARTIAL_TERMS {
+            self.earlier.resize(sums.len(), T::Wide::default());
+            vectorised!(add(&mut self.earlier, &self.recent));
+            self.recent.fill(T::Partial::default());
+            self.recent_frames = 0;
+        }
+        exact(vectorised!(add(&mut self.recent, sums)))?;
+        self.recent_frames += frames.len();
+        self.next_frame = frames.end;
+        while let Some((end, sums)) = self.early.remove(&self.next_frame) {
+            vectorised!(add(&mut self.recent, &sums));
+            self.next_frame = end;
+        }
+        Ok(())
+    }
+
+    /// Moves the result into zeros.
+    fn write(&mut self, out: &mut [T::Wide], reduction: Reduction) -> Result<()> {
+        let recent = std::mem::take(&mut self.recent);
+        vectorised!(for (out, value) in out.iter_mut().zip(&recent) {
+            *out = value.cast();
+        });
+        exact(vectorised!(add(out, &self.earlier)))?;
+        if reduction == Reduction::Max {
+            for ((out, max), count) in out.iter_mut().zip(&recent).zip(&self.counts) {
+                if *count == 0 && *max == T::Partial::least() {
+                    *out = T::Wide::default();
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Sums frames that follow each other in `values`, and says whether no sum overflowed.
+fn add_frames<S: Real, A: Real>(sums: &mut [A], values: &[S]) -> bool {
+    let len = sums.len();
+    vectorised!({
+        let mut is_exact = true;
+        for (i, sums) in sums.chunks_mut(SUMS_IN_CACHE).enumerate() {
+            sums.fill(A::default());
+            for frame in values.chunks_exact(len) {
+                is_exact &= add(sums, &frame[SUMS_IN_CACHE * i..]);
+            }
+        }
+        is_exact
+    })
+}
+
+/// Raises the maxima to a band's values.
+fn raise<T: Real>(maxima: &mut [T::Partial], band: &Band<T>, uses_validity: bool) {
+    let higher = |max: &mut T::Partial, value: &T, counts: bool| {
+        *max = if counts & (value.cast::<T::Partial>() > *max) { value.cast() } else { *max }
+    };
+    vectorised!(for rows in band.each_frame() {
+        if uses_validity {
+            // An invalid bin still has the sum of its valid pixels.
+            for ((max, value), valid) in maxima.iter_mut().zip(rows.values).zip(rows.valid) {
+                higher(max, value, (*valid != 0) | (*value != T::default()));
+            }
+        } else {
+            for (max, value) in maxima.iter_mut().zip(rows.values) {
+                higher(max, value, true);
+            }
+        }
+    });
+}
+
+fn oriented(image: Values, orientation: Orientation) -> Result<Values> {
+    let shape = [image.shape()[0], image.shape()[1]];
+    if orientation.is_as_stored() {
+        return Ok(image);
+    }
+    let mut turned = Values::zeroed(image.dtype(), &orientation.shape(shape))?;
+    if !shape.contains(&0) {
+        orientation.place(image.as_bytes(), image.dtype().size(), 0..shape[0], shape, turned.as_bytes_mut());
+    }
+    Ok(turned)
+}

@@ -1,0 +1,188 @@
+//! The pixels above a threshold, as a sparse matrix.
+
+use std::sync::{Mutex, PoisonError};
+
+use bytemuck::cast_slice;
+
+use super::band::Band;
+use super::by_pixel::Sorter;
+use super::reducer::{Needs, Outline, Pixel, Reducer};
+use super::sparse_matrix::{EntrySink, InMemory, SparseOptions, SparseOutline};
+use crate::buffer::Values;
+use crate::dtype::{Dtype, Real};
+use crate::error::{Result, ensure};
+use crate::limits::reserve;
+use crate::lock::lock;
+use crate::request::Orientation;
+use crate::simd::Level;
+
+/// How many values are searched at a time, with room for all of them to pass.
+const SEARCHED_AT_A_TIME: usize = 1 << 17;
+
+/// The entries of one frame.
+#[derive(Default)]
+pub struct FrameHits<T> {
+    pixels: Vec<u32>,
+    values: Vec<T>,
+}
+
+/// Finds the entries of each frame.
+struct Finder<T> {
+    /// For integers the least value that passes, and for floats the greatest that does not. None if none can pass.
+    bound: Option<T>,
+    shape: [usize; 2],
+    orientation: Orientation,
+    /// Emptied entries, whose memory has been touched already.
+    spares: Mutex<Vec<FrameHits<T>>>,
+}
+
+impl<T: Real> Finder<T> {
+    fn new(threshold: f64) -> Self {
+        let bound = match T::DTYPE.kind() {
+            'f' => Some(T::from_f64(threshold)),
+            _ if threshold >= T::HIGHEST.to_f64() => None,
+            'u' => Some(T::from_f64((threshold.floor() + 1.0).max(1.0))),
+            _ => Some(T::from_f64(threshold.floor() + 1.0)),
+        };
+        Self { bound, shape: [0, 0], orientation: Orientation::default(), spares: Mutex::default() }
+    }
+
+    fn add(&self, run: &mut Vec<FrameHits<T>>, band: &Band<T>) -> Result<()> {
+        if band.rows.start == 0 {
+            let mut spares = lock(&self.spares);
+            run.resize_with(run.len() + band.frames.len(), || spares.pop().unwrap_or_default());
+        }
+        let Some(bound) = self.bound else { return Ok(()) };
+        let passes = |value: T| match const { T::DTYPE.kind() } {
+            'u' => value >= bound,
+            'i' => (value >= bound) & (value != T::default()),
+            _ => (value > bound) & (value != T::default()),
+        };
+        let first_frame = run.len() - band.frames.len();
+        for (hits, rows) in run[first_frame..].iter_mut().zip(band.each_frame()) {
+            for (first, values) in
+                (rows.first..).step_by(SEARCHED_AT_A_TIME).zip(rows.values.chunks(SEARCHED_AT_A_TIME))
+            {
+                let known = hits.pixels.len();
+                reserve(&mut hits.pixels, values.len())?;
+                Level::current().find(values, passes, first as u32, &mut hits.pixels);
+                reserve(&mut hits.values, hits.pixels.len() - known)?;
+                hits.values.extend(hits.pixels[known..].iter().map(|&pixel| values[pixel as usize - first]));
+            }
+            if band.rows.end == self.shape[0] && !self.orientation.is_as_stored() {
+                self.orient(hits);
+            }
+        }
+        Ok(())
+    }
+
+    fn orient(&self, hits: &mut FrameHits<T>) {
+        let moved =
+            hits.pixels.iter().map(|&pixel| self.orientation.position(pixel as usize, self.shape) as u32);
+        let mut entries: Vec<(u32, T)> = moved.zip(hits.values.iter().copied()).collect();
+        entries.sort_unstable_by_key(|(pixel, _)| *pixel);
+        (hits.pixels, hits.values) = entries.into_iter().unzip();
+    }
+}
+
+/// How many entries each frame so far has, and those entries if they are to be sorted by pixel.
+pub struct Gathered<T> {
+    counts: Vec<u32>,
+    sorter: Option<Sorter<T>>,
+}
+
+/// The reducer of [`Selection::sparse`](crate::Selection::sparse).
+pub struct Hits<T, S = InMemory> {
+    finder: Finder<T>,
+    options: SparseOptions,
+    sink: Mutex<S>,
+}
+
+impl<T: Pixel> Hits<T> {
+    /// Makes the reducer.
+    pub fn new(options: &SparseOptions) -> Self {
+        Self::into_sink(options, InMemory::default())
+    }
+}
+
+impl<T: Pixel, S: EntrySink> Hits<T, S> {
+    pub(crate) fn into_sink(options: &SparseOptions, sink: S) -> Self {
+        Self { finder: Finder::new(options.threshold), options: options.clone(), sink: Mutex::new(sink) }
+    }
+}
+
+impl<T: Pixel, S: EntrySink> Reducer for Hits<T, S> {
+    type Pixel = T;
+    type Worker = ();
+    type Partial = Vec<FrameHits<T>>;
+    type Total = Gathered<T>;
+    type Output = S::Output;
+
+    fn needs(&self) -> Needs {
+        Needs { validity: false, orients_itself: true, ..Needs::default() }
+    }
+
+    fn start(&mut self, outline: &Outline) -> Result<Gathered<T>> {
+        ensure!(!self.options.threshold.is_nan(), Request, "the threshold is not a number");
+        let pixels = outline.job.plan.pixels();
+        let shape = [outline.frames(), pixels];
+        let fits = shape.iter().all(|&len| i32::try_from(len).is_ok());
+        ensure!(fits, Limit, "a sparse matrix of {shape:?} passes the fixed limit of 2^31 on each axis");
+        self.finder.shape = outline.frame_shape();
+        self.finder.orientation = outline.request.orientation;
+        let mut counts = Vec::new();
+        reserve(&mut counts, outline.frames())?;
+        Ok(Gathered {
+            counts,
+            sorter: self.options.by_pixel.then(|| Sorter::new(pixels, &self.options)).transpose()?,
+        })
+    }
+
+    fn add(&self, (): &mut (), run: &mut Self::Partial, band: &Band<T>) -> Result<()> {
+        self.finder.add(run, band)
+    }
+
+    fn merge(&self, gathered: &mut Gathered<T>, mut run: Self::Partial) -> Result<()> {
+        let mut sink = lock(&self.sink);
+        for FrameHits { pixels, values } in &mut run {
+            match &mut gathered.sorter {
+                Some(sorter) => sorter.add(gathered.counts.len() as u32, pixels, values)?,
+                None => sink.extend(cast_slice(pixels), cast_slice(values))?,
+            }
+            gathered.counts.push(pixels.len() as u32);
+            pixels.clear();
+            values.clear();
+        }
+        lock(&self.finder.spares).extend(run);
+        Ok(())
+    }
+
+    fn finish(self, gathered: Gathered<T>, outline: &Outline) -> Result<S::Output> {
+        let mut sink = self.sink.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let Gathered { mut counts, sorter } = gathered;
+        // Frames without pixels have had no band.
+        counts.resize(outline.frames(), 0);
+        if let Some(sorter) = sorter {
+            counts = sorter.finish(&mut |indices, data| sink.extend(indices, data))?;
+        }
+        let nnz: u64 = counts.iter().map(|&count| u64::from(count)).sum();
+        let mut indptr = Values::zeroed(index_dtype(nnz), &[counts.len() + 1])?;
+        let size = indptr.dtype().size();
+        let mut end = 0u64;
+        for (bytes, count) in indptr.as_bytes_mut().chunks_exact_mut(size).skip(1).zip(counts) {
+            end += u64::from(count);
+            bytes.copy_from_slice(&end.to_le_bytes()[..size]);
+        }
+        let shape = [outline.frames() as u64, outline.job.plan.pixels() as u64];
+        Ok(sink.finish(SparseOutline { shape, indptr, index_dtype: Dtype::I32, dtype: T::DTYPE, nnz }))
+    }
+}
+
+fn index_dtype(largest: u64) -> Dtype {
+    if i32::try_from(largest).is_ok() { Dtype::I32 } else { Dtype::I64 }
+}
+
+#[test]
+fn indices_widen_when_they_must() {
+    assert_eq!([(1 << 31) - 1, 1 << 31].map(index_dtype), [Dtype::I32, Dtype::I64]);
+}

@@ -1,0 +1,175 @@
+//! Arrays that users keep in files of their own, such as masks.
+
+use std::ffi::OsStr;
+use std::io::{BufReader, Read};
+use std::path::Path;
+
+use crate::buffer::Values;
+use crate::dtype::Dtype;
+use crate::error::{Result, bail, error};
+use crate::geometry::{Axes, advance, strides};
+use crate::hdf5::file::{Access, Context};
+use crate::limits::{Limits, product, within};
+use crate::scan::Source;
+
+#[cfg(feature = "export")]
+pub use from_tiff::failure as tiff_failure;
+
+/// The longest header of an npy file that is read. NumPy's own limit is lower.
+const LONGEST_NPY_HEADER: u32 = 1 << 16;
+
+/// Reads a `.npy` or `.tif` file, or `FILE::/path`. Booleans become bytes.
+pub fn read_array(source: &OsStr, access: &Access) -> Result<Values> {
+    let Source { file, path } = Source::parse(source);
+    let extension = file.extension().map(|extension| extension.to_string_lossy().to_lowercase());
+    let read = || match (&path, extension.as_deref()) {
+        (Some(path), _) => {
+            let dataset = Context::new(access.clone()).open(&file)?.dataset(path)?;
+            check_size(dataset.shape(), &access.limits)?;
+            dataset.read_values(&[], None)
+        }
+        (None, Some("npy")) => from_npy(&file, &access.limits),
+        #[cfg(feature = "export")]
+        (None, Some("tif" | "tiff")) => from_tiff::read(&file, &access.limits),
+        #[cfg(not(feature = "export"))]
+        (None, Some("tif" | "tiff")) => bail!(Unsupported, "TIFF files need the crate's feature `export`"),
+        _ => bail!(Request, "an array comes from a .npy or .tif file, or from FILE::/path in an HDF5 file"),
+    };
+    read().map_err(|error| error.in_file(&file))
+}
+
+fn check_size(shape: &[u64], limits: &Limits) -> Result<()> {
+    let len = product(shape.iter().copied())?;
+    within!(limits, frame_pixels, len, "the array has {len} values");
+    Ok(())
+}
+
+/// What the header of an npy file says. It is written as a Python dictionary.
+struct NpyHeader {
+    /// NumPy's description of the type, such as `<u2`.
+    description: String,
+    is_column_major: bool,
+    shape: Vec<u64>,
+}
+
+impl NpyHeader {
+    fn read(file: &mut impl Read) -> Option<Self> {
+        let mut start = [0; 8];
+        file.read_exact(&mut start).ok().filter(|()| start.starts_with(b"\x93NUMPY"))?;
+        let major_version = start[6];
+        let mut len = [0; 4];
+        file.read_exact(&mut len[..if major_version == 1 { 2 } else { 4 }]).ok()?;
+        let mut text = String::new();
+        file.take(u32::from_le_bytes(len).min(LONGEST_NPY_HEADER).into()).read_to_string(&mut text).ok()?;
+
+        let text = text.replace(['\'', '"', ' '], "");
+        let field = |start: &str, end: &[char]| text.split_once(start)?.1.split(end).next();
+        let lens = field("shape:(", &[')'])?.split_terminator(',');
+        Some(Self {
+            description: field("descr:", &[',', '}'])?.into(),
+            is_column_major: field("fortran_order:", &[',', '}'])? == "True",
+            shape: lens.map(|len| len.trim_end_matches('L').parse().ok()).collect::<Option<_>>()?,
+        })
+    }
+}
+
+fn from_npy(path: &Path, limits: &Limits) -> Result<Values> {
+    let mut file = BufReader::new(std::fs::File::open(path)?);
+    let NpyHeader { description, is_column_major, shape } =
+        NpyHeader::read(&mut file).ok_or_else(|| error!(Damaged, "this is not an npy file"))?;
+    let dtype = match description.get(1..) {
+        Some("b1") => Some(Dtype::U8),
+        name => name.and_then(|name| name.parse::<Dtype>().ok()).filter(|dtype| !dtype.is_complex()),
+    };
+    let dtype = dtype
+        .ok_or_else(|| error!(Unsupported, "the array holds {description}, not real numbers or booleans"))?;
+    check_size(&shape, limits)?;
+    let mut values = Values::zeroed(dtype, &shape.iter().map(|&len| len as usize).collect::<Vec<_>>())?;
+    file.read_exact(values.as_bytes_mut())?;
+    if description.starts_with('>') {
+        values.as_bytes_mut().chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
+    }
+    if is_column_major { in_row_major_order(&values, &shape) } else { Ok(values) }
+}
+
+fn in_row_major_order(column_major: &Values, shape: &[u64]) -> Result<Values> {
+    let size = column_major.dtype().size();
+    let reversed: Axes<u64> = shape.iter().rev().copied().collect();
+    let steps = strides(&reversed);
+    let mut values = Values::zeroed(column_major.dtype(), column_major.shape())?;
+    let mut index = Axes::from_elem(0, shape.len());
+    for value in values.as_bytes_mut().chunks_exact_mut(size) {
+        let from: u64 = index.iter().rev().zip(&steps).map(|(at, step)| at * step).sum();
+        value.copy_from_slice(&column_major.as_bytes()[from as usize * size..][..size]);
+        advance(&mut index, |axis| shape[axis]);
+    }
+    Ok(values)
+}
+
+#[cfg(feature = "export")]
+mod from_tiff {
+    use std::io::BufReader;
+    use std::path::Path;
+
+    use tiff::decoder::{Decoder, DecodingResult};
+    use tiff::tags::Tag;
+    use tiff::{ColorType, TiffError};
+
+    use crate::buffer::Values;
+    use crate::error::{Error, Result, bail, ensure, error};
+    use crate::limits::Limits;
+
+    const WHITE_IS_ZERO: u16 = 0;
+
+    pub fn failure(error: TiffError) -> Error {
+        match error {
+            TiffError::IoError(error) => error.into(),
+            error => error!(Unsupported, "{error}"),
+        }
+    }
+
+    pub fn read(path: &Path, limits: &Limits) -> Result<Values> {
+        let mut decoder = Decoder::new(BufReader::new(std::fs::File::open(path)?)).map_err(failure)?;
+        let (columns, rows) = decoder.dimensions().map_err(failure)?;
+        let ColorType::Gray(bits @ (1 | 8..)) = decoder.colortype().map_err(failure)? else {
+            bail!(Unsupported, "the TIFF file is not a grey-scale image")
+        };
+        ensure!(!decoder.more_images(), Request, "one image is needed, but this file has several pages");
+        // The decoder gives such an image as it looks, and the stored numbers are wanted.
+        let interpretation =
+            decoder.find_tag_unsigned::<u16>(Tag::PhotometricInterpretation).map_err(failure)?;
+        let is_inverted = interpretation == Some(WHITE_IS_ZERO);
+        ensure!(
+            !is_inverted || bits <= 8,
+            Unsupported,
+            "a TIFF image in which white is zero must have 1 or 8 bits"
+        );
+        super::check_size(&[rows.into(), columns.into()], limits)?;
+
+        let shape @ [_, columns] = [rows as usize, columns as usize];
+        match decoder.read_image().map_err(failure)? {
+            DecodingResult::U8(mut bytes) => {
+                if is_inverted {
+                    bytes.iter_mut().for_each(|byte| *byte = !*byte);
+                }
+                if bits == 1 {
+                    let unpack = |row: &[u8]| {
+                        (0..columns).map(|at| row[at / 8] >> (7 - at % 8) & 1).collect::<Vec<_>>()
+                    };
+                    bytes = bytes.chunks(columns.div_ceil(8)).flat_map(unpack).collect();
+                }
+                Values::from_slice(&shape, &bytes)
+            }
+            DecodingResult::U16(values) => Values::from_slice(&shape, &values),
+            DecodingResult::U32(values) => Values::from_slice(&shape, &values),
+            DecodingResult::U64(values) => Values::from_slice(&shape, &values),
+            DecodingResult::I8(values) => Values::from_slice(&shape, &values),
+            DecodingResult::I16(values) => Values::from_slice(&shape, &values),
+            DecodingResult::I32(values) => Values::from_slice(&shape, &values),
+            DecodingResult::I64(values) => Values::from_slice(&shape, &values),
+            DecodingResult::F16(values) => Values::from_slice(&shape, &values),
+            DecodingResult::F32(values) => Values::from_slice(&shape, &values),
+            DecodingResult::F64(values) => Values::from_slice(&shape, &values),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! The request itself: every option, its default, and what follows from the options alone.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::array_input::ArrayInput;
+use super::choices::{Invalid, Missing};
+use super::frames::{AxisRange, Frames};
+use super::orientation::Orientation;
+use super::window::Center;
+use crate::dtype::Dtype;
+use crate::error::{Result, ensure};
+use crate::executor;
+use crate::hdf5::file::{Access, File};
+use crate::remedy::Remedy;
+use crate::scan::ScanOptions;
+use crate::storage::Io;
+
+/// Every option of h5frames, for a program that gets them as text: from a command line, a file or another language.
+///
+/// Rust code mostly sets the same options through [`OpenOptions`](crate::OpenOptions) and
+/// [`Selection`](crate::Selection).
+///
+/// ```
+/// let mut request = h5frames::Request::new();
+/// request.set("size", "64x32")?;
+/// request.set("center", "beam")?;
+/// let scan = h5frames::OpenOptions::from(request).open_stack(["fixtures/eiger/scan_master.h5"])?;
+/// assert_eq!(scan.select().shape()?, [16, 64, 32]);
+/// # Ok::<(), h5frames::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Request {
+    pub(crate) access: Access,
+    pub(crate) scan: ScanOptions,
+    pub(crate) frames: Frames,
+    /// The number of the part that is kept, and how many parts there are.
+    pub(crate) shard: [u64; 2],
+    pub(crate) missing: Missing,
+    pub(crate) roi: Option<[AxisRange; 2]>,
+    pub(crate) size: Option<[u64; 2]>,
+    pub(crate) center: Option<Center>,
+    pub(crate) bin: u64,
+    pub(crate) sum_frames: u64,
+    pub(crate) orientation: Orientation,
+    pub(crate) sqrt: bool,
+    pub(crate) dtype: Option<Dtype>,
+    pub(crate) cache: Option<PathBuf>,
+    pub(crate) invalid: Invalid,
+    pub(crate) mask: Option<ArrayInput>,
+    pub(crate) invert_mask: bool,
+    pub(crate) no_file_mask: bool,
+    /// None leaves it to the file.
+    pub(crate) markers: Option<bool>,
+}
+
+impl Default for Request {
+    fn default() -> Self {
+        Self {
+            access: Access::default(),
+            scan: ScanOptions::default(),
+            frames: Frames::default(),
+            shard: [0, 1],
+            missing: Missing::Error,
+            roi: None,
+            size: None,
+            center: None,
+            bin: 1,
+            sum_frames: 1,
+            orientation: Orientation::default(),
+            sqrt: false,
+            dtype: None,
+            cache: None,
+            invalid: Invalid::Keep,
+            mask: None,
+            invert_mask: false,
+            no_file_mask: false,
+            markers: None,
+        }
+    }
+}
+
+impl Request {
+    /// The defaults: every whole frame, as it is stored.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Refuses options that are wrong whatever the data. Every read does this too.
+    pub fn check(&self) -> Result<()> {
+        let [shard, shards] = self.shard;
+        ensure!(shard < shards, Request, "there is no shard {shard}/{shards}: shards are numbered from 0");
+        ensure!(self.bin > 0, Request, "pixels cannot be binned by 0");
+        ensure!(self.sum_frames > 0, Request, "frames cannot be summed in groups of 0");
+        ensure!(self.roi.is_none() || self.size.is_none(), Request, "roi and size cannot be used together");
+        if let Some([rows, columns]) = self.size {
+            ensure!(rows > 0 && columns > 0, Request, "the window of {rows}x{columns} is empty");
+        }
+        let has_window = self.center.is_none() || self.size.is_some();
+        ensure!(has_window, Request, [Remedy::choose("size", "gives one")], "center needs a size");
+        let has_mask = !self.invert_mask || self.mask.is_some();
+        ensure!(has_mask, Request, [Remedy::choose("mask", "gives one")], "there is no mask to invert");
+        Ok(())
+    }
+
+    /// The sources that its options name, beside those of the frames.
+    pub fn inputs(&self) -> Vec<&OsStr> {
+        self.mask.iter().filter_map(ArrayInput::source).collect()
+    }
+
+    /// The type that it asks for, if it does.
+    pub fn dtype(&self) -> Option<Dtype> {
+        self.dtype
+    }
+
+    /// The folder of its cache, if it has one.
+    pub fn cache_folder(&self) -> Option<&Path> {
+        self.cache.as_deref()
+    }
+
+    /// How many threads it decodes with.
+    pub fn threads(&self) -> usize {
+        executor::threads(self.access.threads)
+    }
+
+    /// Says that this process survives `SIGBUS`, so that files on a local disk may be mapped by default.
+    pub fn allow_maps(&mut self) {
+        if self.access.io == Io::Auto {
+            self.access.io = Io::MmapLocal;
+        }
+    }
+
+    /// The settings for its files. They carry the request, so that a stack can be made of such a file later.
+    pub(crate) fn file_access(&self) -> Access {
+        let fills_absent = self.missing == Missing::Fill;
+        Access { fills_absent, attachment: Some(Arc::new(self.clone())), ..self.access.clone() }
+    }
+
+    /// The request that a file was opened with.
+    pub(crate) fn of_file(file: &File) -> Self {
+        let attached =
+            file.context().access.attachment.as_ref().and_then(|request| request.downcast_ref::<Self>());
+        attached.cloned().unwrap_or_default()
+    }
+
+    /// The same frames, masks and marker rule, with the whole of each stored frame as it is.
+    pub(crate) fn unprepared(&self) -> Self {
+        Self {
+            roi: None,
+            size: None,
+            center: None,
+            bin: 1,
+            orientation: Orientation::default(),
+            sqrt: false,
+            dtype: None,
+            invalid: Invalid::Keep,
+            ..self.clone()
+        }
+    }
+
+    /// Whether pixels or frames are added up.
+    pub(crate) fn sums(&self) -> bool {
+        self.bin > 1 || self.sum_frames > 1
+    }
+
+    /// The type of frames that are read, where the caller names none.
+    pub(crate) fn output_dtype(&self, stored: Dtype) -> Dtype {
+        let at_least_32_bits = Dtype::of(stored.kind(), stored.size().max(4)).unwrap_or(stored);
+        let summed = if self.sums() { at_least_32_bits } else { stored };
+        self.dtype.unwrap_or(match self.invalid {
+            _ if self.sqrt => Dtype::F32,
+            Invalid::Nan if summed.is_integer() => summed.promoted(Dtype::F32).unwrap_or(Dtype::F64),
+            _ => summed,
+        })
+    }
+
+    /// The type in which prepared frames lose nothing, for results that are computed from them.
+    pub(crate) fn exact_dtype(&self, stored: Dtype) -> Dtype {
+        let summed = if self.sums() { stored.wide() } else { stored };
+        match self.sqrt {
+            true if stored == Dtype::F64 || self.dtype == Some(Dtype::F64) => Dtype::F64,
+            true => Dtype::F32,
+            false => summed,
+        }
+    }
+}
+
+/// Shows the options that choose and prepare frames.
+impl fmt::Debug for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request")
+            .field("scan", &self.scan)
+            .field("frames", &self.frames)
+            .field("roi", &self.roi)
+            .field("size", &self.size)
+            .field("center", &self.center)
+            .field("bin", &self.bin)
+            .field("sum_frames", &self.sum_frames)
+            .finish_non_exhaustive()
+    }
+}

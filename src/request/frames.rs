@@ -1,0 +1,197 @@
+//! Ranges and lists of indices, as users write them.
+
+use std::fmt;
+use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
+use std::str::FromStr;
+
+use crate::error::{Error, Result, ensure, error};
+use crate::geometry::{Index, Span};
+
+/// Evenly spaced indices along an axis whose length is not known yet.
+///
+/// It is made from any Rust range, a [`Span`], or text such as `5:60`, `9:`, `0:100:2` or `7`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AxisRange {
+    start: u64,
+    /// Without an end, it runs to that of the axis.
+    end: Option<u64>,
+    step: u64,
+}
+
+impl AxisRange {
+    fn new(start: u64, end: Option<u64>) -> Self {
+        Self { start, end, step: 1 }
+    }
+
+    fn single(index: u64) -> Self {
+        // The largest number has no end after it. One less is out of range just the same.
+        let index = index.min(u64::MAX - 1);
+        Self::new(index, Some(index + 1))
+    }
+
+    /// Takes only every `step`th index.
+    #[must_use]
+    pub fn step_by(self, step: impl Index) -> Self {
+        Self { step: step.to_u64(), ..self }
+    }
+
+    /// The indices on an axis of this length, or an error if they leave it.
+    pub fn span(self, len: u64) -> Result<Span> {
+        let Self { start, end, step } = self;
+        let end = end.unwrap_or(len.max(start));
+        ensure!(
+            step > 0 && start <= end,
+            Request,
+            "the range {start}:{end}:{step} runs backwards or stands still"
+        );
+        let named = || if end - start == 1 { start.to_string() } else { format!("{start}:{end}") };
+        ensure!(end <= len, OutOfRange, "{} is out of range: there are {len}, numbered from 0", named());
+        Ok(Span { start, step, count: (end - start).div_ceil(step) })
+    }
+}
+
+impl<I: Index> From<Range<I>> for AxisRange {
+    fn from(range: Range<I>) -> Self {
+        Self::new(range.start.to_u64(), Some(range.end.to_u64()))
+    }
+}
+
+impl<I: Index> From<RangeInclusive<I>> for AxisRange {
+    fn from(range: RangeInclusive<I>) -> Self {
+        Self::new(range.start().to_u64(), Some(range.end().to_u64().saturating_add(1)))
+    }
+}
+
+impl<I: Index> From<RangeFrom<I>> for AxisRange {
+    fn from(range: RangeFrom<I>) -> Self {
+        Self::new(range.start.to_u64(), None)
+    }
+}
+
+impl<I: Index> From<RangeTo<I>> for AxisRange {
+    fn from(range: RangeTo<I>) -> Self {
+        (0..range.end.to_u64()).into()
+    }
+}
+
+impl<I: Index> From<RangeToInclusive<I>> for AxisRange {
+    fn from(range: RangeToInclusive<I>) -> Self {
+        (0..=range.end.to_u64()).into()
+    }
+}
+
+impl From<RangeFull> for AxisRange {
+    fn from(_: RangeFull) -> Self {
+        Self::new(0, None)
+    }
+}
+
+impl From<Span> for AxisRange {
+    fn from(Span { start, step, count }: Span) -> Self {
+        let len = count.checked_sub(1).map_or(0, |steps| steps.saturating_mul(step).saturating_add(1));
+        Self { start, end: Some(start.saturating_add(len)), step }
+    }
+}
+
+impl FromStr for AxisRange {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let field = |field: &str| match field.trim() {
+            "" => Ok(None),
+            digits => digits.parse::<u64>().map(Some),
+        };
+        match text.split(':').map(field).collect::<Result<Vec<_>, _>>().as_deref() {
+            Ok(&[Some(index)]) => Ok(Self::single(index)),
+            Ok(&[start, end]) => Ok(Self::new(start.unwrap_or(0), end)),
+            Ok(&[start, end, step]) if step != Some(0) => {
+                Ok(Self::new(start.unwrap_or(0), end).step_by(step.unwrap_or(1)))
+            }
+            _ => Err(error!(Request, "{text:?} is not N or START:END[:STEP] in numbers from 0")),
+        }
+    }
+}
+
+impl fmt::Display for AxisRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let end = self.end.map(|end| end.to_string()).unwrap_or_default();
+        write!(f, "{}:{end}:{}", self.start, self.step)
+    }
+}
+
+/// Frame numbers in any order, with repeats allowed.
+///
+/// It is made from a range, a [`Span`], numbers, or text such as `0:100:2,500,9:`, and displays as such text.
+///
+/// ```
+/// let scan = h5frames::FrameStack::open("fixtures/eiger/scan_master.h5")?;
+/// let frames: h5frames::Frames = "0:6:2,9,14:".parse()?;
+/// assert_eq!(scan.select().frames(frames).frame_numbers()?, [0, 2, 4, 9, 14, 15]);
+/// assert_eq!(scan.select().frames([3, 3, 1]).frame_numbers()?, [3, 3, 1]);
+/// # Ok::<(), h5frames::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frames(Vec<AxisRange>);
+
+impl Frames {
+    pub(crate) fn of_spans(spans: impl IntoIterator<Item = Span>) -> Self {
+        Self(spans.into_iter().map(AxisRange::from).collect())
+    }
+
+    /// Each item as indices of an axis of this length, or an error if it leaves the axis.
+    pub fn spans(&self, len: u64) -> Result<Vec<Span>> {
+        self.0.iter().map(|range| range.span(len)).collect()
+    }
+}
+
+/// Every frame.
+impl Default for Frames {
+    fn default() -> Self {
+        (..).into()
+    }
+}
+
+impl<R: Into<AxisRange>> From<R> for Frames {
+    fn from(range: R) -> Self {
+        Self(vec![range.into()])
+    }
+}
+
+impl<I: Index> FromIterator<I> for Frames {
+    fn from_iter<T: IntoIterator<Item = I>>(numbers: T) -> Self {
+        Self(numbers.into_iter().map(|number| AxisRange::single(number.to_u64())).collect())
+    }
+}
+
+impl<I: Index> From<Vec<I>> for Frames {
+    fn from(numbers: Vec<I>) -> Self {
+        numbers.into_iter().collect()
+    }
+}
+
+impl<I: Index> From<&[I]> for Frames {
+    fn from(numbers: &[I]) -> Self {
+        numbers.iter().copied().collect()
+    }
+}
+
+impl<I: Index, const N: usize> From<[I; N]> for Frames {
+    fn from(numbers: [I; N]) -> Self {
+        numbers.into_iter().collect()
+    }
+}
+
+impl FromStr for Frames {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        text.split(',').map(str::parse).collect::<Result<_>>().map(Self)
+    }
+}
+
+impl fmt::Display for Frames {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ranges: Vec<String> = self.0.iter().map(AxisRange::to_string).collect();
+        f.write_str(&if ranges.is_empty() { "0:0".into() } else { ranges.join(",") })
+    }
+}

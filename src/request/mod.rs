@@ -1,0 +1,29 @@
+//! What a user asks for.
+//!
+//! A [`Request`] is plain data, and holds the only defaults and checks. Every interface fills it from the one table
+//! of [`options`]. It is [`Resolved`] against a scan once, and becomes an immutable [`Plan`] for each result.
+
+mod array_file;
+mod array_input;
+mod choices;
+mod fields;
+mod frames;
+mod options;
+mod orientation;
+mod plan;
+mod resolved;
+mod window;
+
+#[cfg(feature = "export")]
+pub use array_file::tiff_failure;
+pub use array_input::ArrayInput;
+pub use choices::{Invalid, Missing};
+pub use fields::Request;
+pub use frames::{AxisRange, Frames};
+pub use options::{OptionGroup, OptionKind, OptionSpec};
+pub use orientation::Orientation;
+pub use plan::{Plan, Purpose};
+pub use resolved::Resolved;
+#[cfg(feature = "export")]
+pub use resolved::UserMask;
+pub use window::{Center, Side, pixel_in};

@@ -1,0 +1,172 @@
+//! A request's frames, window and mask, worked out for one scan. None of this decodes a frame.
+
+use std::sync::Arc;
+
+use bytemuck::cast_slice;
+
+use super::array_input::ArrayInput;
+use super::choices::Missing;
+use super::fields::Request;
+use super::window::{Center, Side, pixel_in};
+use crate::buffer::Values;
+use crate::dtype::{Dtype, with_real};
+use crate::error::{Error, Result, ensure, error};
+use crate::geometry::Span;
+use crate::hdf5::file::Access;
+use crate::limits::{product, within};
+use crate::remedy::Remedy;
+use crate::scan::{FrameList, Scan};
+
+/// What every result of one request shares.
+#[derive(Clone)]
+pub struct Resolved {
+    pub frames: Arc<FrameList>,
+    pub window: [Side; 2],
+    /// The pixel about which the window lies, if it was placed by one.
+    pub center: Option<[u64; 2]>,
+    pub mask: Option<UserMask>,
+}
+
+/// The mask that a request adds to the file's own.
+#[derive(Clone, Hash)]
+pub struct UserMask {
+    /// One byte for each pixel of a stored frame.
+    flags: Arc<Values>,
+    is_inverted: bool,
+}
+
+impl Request {
+    /// The stored frames that are read: missing ones are skipped first, and then the shard is taken.
+    pub(crate) fn resolve_frames(&self, scan: &Scan) -> Result<FrameList> {
+        self.check()?;
+        let spans = self.frames.spans(scan.len()).map_err(|error| about("frame", &error))?;
+        let mut frames: FrameList = spans.into_iter().collect();
+        if self.missing == Missing::Skip {
+            frames = scan.present(&frames, self.threads())?;
+        }
+        let group = self.sum_frames;
+        ensure!(
+            frames.len().is_multiple_of(group),
+            Request,
+            "{} frames cannot be summed in groups of {group}",
+            frames.len()
+        );
+        let [shard, shards] = self.shard;
+        let start = |shard: u64| {
+            (u128::from(frames.len() / group) * u128::from(shard) / u128::from(shards)) as u64 * group
+        };
+        Ok(if shards == 1 { frames } else { frames.pick(Some(start(shard)..start(shard + 1))) })
+    }
+
+    /// The rows and the columns of the window before any binning, wherever it lies.
+    pub(crate) fn window_size(&self, scan: &Scan) -> Result<[u64; 2]> {
+        let [rows, columns] = match self.size {
+            Some(size) => size,
+            None => self.rectangle(scan)?.map(|span| span.count),
+        };
+        within!(
+            scan.context.access.limits,
+            frame_pixels,
+            product([rows, columns])?,
+            "a window of {rows}x{columns} is huge"
+        );
+        ensure!(
+            rows.is_multiple_of(self.bin) && columns.is_multiple_of(self.bin),
+            Request,
+            [Remedy::choose("size", "crops them about a centre"), Remedy::choose("roi", "to a rectangle")],
+            "{rows}x{columns} pixels cannot be binned by {}",
+            self.bin
+        );
+        Ok([rows, columns])
+    }
+
+    fn rectangle(&self, scan: &Scan) -> Result<[Span; 2]> {
+        let [rows, columns] = self.roi.unwrap_or([(..).into(); 2]);
+        let [height, width] = scan.frame_shape;
+        let explain = |axis: &'static str| {
+            move |error: Error| about(axis, &error).with_remedy(Remedy::choose("size", "pads with zeros"))
+        };
+        Ok([rows.span(height).map_err(explain("rows:"))?, columns.span(width).map_err(explain("columns:"))?])
+    }
+
+    /// Works out the rest, given the frames. `find_center` is asked for the centre of mass if that is needed.
+    pub(crate) fn resolve(
+        &self,
+        scan: &Scan,
+        frames: Arc<FrameList>,
+        find_center: impl FnOnce() -> Result<[u64; 2]>,
+    ) -> Result<Resolved> {
+        let size = self.window_size(scan)?;
+        let shape = scan.frame_shape;
+        let mask = self
+            .mask
+            .as_ref()
+            .map(|mask| UserMask::load(mask, self.invert_mask, &self.access, shape))
+            .transpose()?;
+        if self.size.is_none() {
+            return Ok(Resolved { frames, window: self.rectangle(scan)?.map(Side::of), center: None, mask });
+        }
+        let center = match self.center.unwrap_or_default() {
+            Center::Middle => shape.map(|len| len / 2),
+            Center::At(pixel) => pixel_in(pixel.map(|at| at as f64), shape, "centre")?,
+            Center::Beam => pixel_in(beam_center(scan)?, shape, "beam centre")?,
+            Center::Auto => find_center()?,
+        };
+        let window = [0, 1].map(|axis| Side::about(center[axis], size[axis], shape[axis]));
+        Ok(Resolved { frames, window, center: Some(center), mask })
+    }
+}
+
+/// The same error, with a word before its cause that says what it is about.
+fn about(subject: &str, error: &Error) -> Error {
+    Error::new(error.kind(), format!("{subject} {}", error.reason()))
+}
+
+fn beam_center(scan: &Scan) -> Result<[f64; 2]> {
+    scan.detector(scan.first_series())?.geometry()?.beam_center.ok_or_else(|| {
+        let ways = [Remedy::choose("center", "takes a pixel"), Remedy::set("center", "auto", "finds one")];
+        ways.into_iter().fold(error!(Request, "the file has no beam centre"), Error::with_remedy)
+    })
+}
+
+impl UserMask {
+    fn load(input: &ArrayInput, is_inverted: bool, access: &Access, frame_shape: [u64; 2]) -> Result<Self> {
+        let flags = Self::flags(input, access)?;
+        let shape = flags.shape();
+        let is_one_frame = shape.ends_with(&frame_shape.map(|len| len as usize))
+            && flags.as_bytes().len() as u64 == frame_shape[0] * frame_shape[1];
+        ensure!(
+            is_one_frame,
+            Request,
+            "the mask has the shape {shape:?}, but the frames have {frame_shape:?}"
+        );
+        Ok(Self { flags, is_inverted })
+    }
+
+    /// An array as bytes that are 0 exactly where it is.
+    pub fn flags(input: &ArrayInput, access: &Access) -> Result<Arc<Values>> {
+        let values = input.load(access)?;
+        ensure!(!values.dtype().is_complex(), Request, "a mask holds real numbers or booleans");
+        if values.dtype() == Dtype::U8 {
+            return Ok(values);
+        }
+        let mut flags = Values::zeroed(Dtype::U8, values.shape())?;
+        with_real!(values.dtype(), T => {
+            for (flag, value) in flags.as_bytes_mut().iter_mut().zip(cast_slice::<u8, T>(values.as_bytes())) {
+                *flag = u8::from(*value != T::default());
+            }
+        });
+        Ok(flags.into())
+    }
+
+    /// Whether it makes each of some pixels of one row invalid.
+    pub fn row(&self, row: u64, columns: Span) -> impl Iterator<Item = bool> {
+        let width = self.flags.shape().last().copied().unwrap_or(0);
+        let flags = &self.flags.as_bytes()[row as usize * width..][..width];
+        flags
+            .iter()
+            .skip(columns.start as usize)
+            .step_by(columns.step as usize)
+            .map(|flag| (*flag != 0) != self.is_inverted)
+    }
+}

@@ -1,0 +1,217 @@
+//! What a scan is made of, as one record for every interface.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use serde::ser::{SerializeMap, SerializeStruct};
+use serde::{Serialize, Serializer};
+
+use super::conventions::dectris;
+use super::detector::Geometry;
+use super::fault::Fault;
+use super::frame_list::FrameList;
+use super::joined::{Scan, is_flagged};
+use super::presence::SURVEYED;
+use super::volume::Volume;
+use crate::dtype::Dtype;
+use crate::error::Result;
+use crate::executor;
+use crate::geometry::cut;
+use crate::hdf5::file::Dataset;
+use crate::hdf5::read::{Content, Reader};
+
+/// How many runs of missing frames are listed. All are counted.
+const MOST_LISTED: usize = 1000;
+
+/// What a stack is made of. See [`FrameStack::info`](crate::FrameStack::info).
+///
+/// It serialises as what `h5frames info --json` prints.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Info {
+    /// How many frames there are, the missing ones included.
+    pub frames: u64,
+    /// How many of them are missing.
+    pub missing_frames: u64,
+    /// How many frames the Dectris masters announce. More than the stack has means that it was ended early.
+    pub planned_frames: Option<u64>,
+    /// The `[rows, columns]` of a frame.
+    pub frame_shape: [u64; 2],
+    /// The type that holds every source's pixels.
+    #[serde(serialize_with = "dtype_name")]
+    pub dtype: Dtype,
+    /// Each pipeline of filters that stores some of the frames, such as `shuffle+deflate` or `none`.
+    pub codecs: Vec<String>,
+    /// The size of the datasets that store the frames, as stored.
+    pub stored_bytes: u64,
+    /// Their decoded size over that, unless nothing is stored.
+    pub compression_ratio: Option<f64>,
+    /// The channel that is read and all the channels, where there are any.
+    #[serde(flatten, serialize_with = "channel_fields")]
+    pub channel: Option<(String, Vec<String>)>,
+    /// What the first source says of the set-up.
+    #[serde(flatten)]
+    pub geometry: Geometry,
+    /// The path of the first source's mask and how many pixels it flags, or why it cannot be read.
+    #[serde(serialize_with = "mask_record")]
+    pub mask: Result<Option<(String, u64)>>,
+    /// Which stored values count as markers, and why.
+    pub markers: String,
+    /// The datasets that were joined.
+    #[serde(rename = "sources")]
+    pub origins: Vec<Origin>,
+    /// The first thousand runs of missing frames.
+    pub missing: Vec<Fault>,
+}
+
+/// One dataset of a stack.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Origin {
+    /// Where it was found or, if it is absent, what its link names.
+    pub file: PathBuf,
+    /// Its path in that file.
+    pub dataset: String,
+    /// Its frames' numbers in the stack.
+    pub frames: Range<u64>,
+}
+
+impl Scan {
+    /// Describes the scan. This opens every file, but decodes no frame.
+    pub fn info(&self) -> Result<Info> {
+        let absences = self.absences(MOST_LISTED)?;
+        let leaves = self.leaves()?;
+        let sizes = executor::map(self.context.pool.waiting_threads(1), leaves.iter(), Dataset::sizes)?;
+        let stored_bytes = sizes.iter().fold(0u64, |sum, sizes| sum.saturating_add(sizes.stored));
+        let decoded_bytes: f64 = sizes.iter().map(|sizes| sizes.decoded as f64).sum();
+        let mut codecs: Vec<String> = leaves.iter().map(codec).collect();
+        let mut seen = HashSet::new();
+        codecs.retain(|codec| seen.insert(codec.clone()));
+
+        let series = self.first_series();
+        let stored = leaves.first().map_or(Ok(self.dtype), Dataset::dtype)?;
+        Ok(Info {
+            frames: self.len(),
+            missing_frames: absences.count,
+            planned_frames: self.planned_frames()?,
+            frame_shape: self.frame_shape,
+            dtype: self.dtype,
+            codecs,
+            stored_bytes,
+            compression_ratio: (stored_bytes > 0).then(|| decoded_bytes / stored_bytes as f64),
+            channel: series
+                .channel
+                .as_ref()
+                .map(|channel| (channel.name().to_owned(), channel.names.clone())),
+            geometry: self.detector(series)?.geometry()?,
+            mask: self.mask_summary(),
+            markers: self.markers(series)?.describe(stored, leaves.first()),
+            origins: self.volumes.iter().map(Origin::of).collect(),
+            missing: absences.listed.0,
+        })
+    }
+
+    /// The datasets that store the frames of the volumes that are open.
+    fn leaves(&self) -> Result<Vec<Dataset>> {
+        let all = FrameList::up_to(self.len());
+        let mut reader = Reader::default();
+        let mut leaves = Vec::new();
+        let mut seen = HashSet::new();
+        let mut add = |leaf: &Dataset, content: Content| {
+            if matches!(content, Content::Stored) && seen.insert(leaf.stored.place.id()) {
+                leaves.push(leaf.clone());
+            }
+        };
+        for frames in cut(0..self.len(), SURVEYED) {
+            self.for_each_region(&all, frames, self.by_frame(), |_, dataset, region| {
+                reader.leaves(dataset, region, &mut add)
+            })?;
+        }
+        Ok(leaves)
+    }
+
+    /// The frames that the masters announce, if every source is one that does.
+    fn planned_frames(&self) -> Result<Option<u64>> {
+        let mut total = 0u64;
+        for volumes in self.by_series() {
+            let is_master = volumes[0].link().is_some();
+            let planned = if is_master { dectris::planned(&volumes[0].series.holder)? } else { None };
+            let Some(sum) = planned.and_then(|planned| total.checked_add(planned)) else { return Ok(None) };
+            total = sum;
+        }
+        Ok(Some(total))
+    }
+
+    fn mask_summary(&self) -> Result<Option<(String, u64)>> {
+        let series = self.first_series();
+        let flags = self.mask_flags(series, self.frame_shape.map(|len| (0..len).into()))?;
+        let flagged = flags.map(|flags| flags.into_iter().filter(|&flags| is_flagged(flags)).count() as u64);
+        Ok(self.mask(series)?.map(|mask| mask.path().to_owned()).zip(flagged))
+    }
+}
+
+fn codec(leaf: &Dataset) -> String {
+    let names: Vec<String> = leaf.filters().iter().map(ToString::to_string).collect();
+    if names.is_empty() { "none".into() } else { names.join("+") }
+}
+
+impl Origin {
+    fn of(volume: &Volume) -> Self {
+        let frames = volume.frames.clone();
+        match (volume.opened(), volume.link()) {
+            (Some(dataset), _) => {
+                Self { file: dataset.file().path().to_owned(), dataset: dataset.path().to_owned(), frames }
+            }
+            (None, link) => Self {
+                file: link.and_then(|link| link.target_file()).unwrap_or_default(),
+                dataset: link.and_then(|link| link.target_path()).unwrap_or_default().to_owned(),
+                frames,
+            },
+        }
+    }
+}
+
+impl Serialize for Origin {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut record = serializer.serialize_struct("Origin", 4)?;
+        record.serialize_field("file", &self.file.to_string_lossy())?;
+        record.serialize_field("dataset", &self.dataset)?;
+        record.serialize_field("start", &self.frames.start)?;
+        record.serialize_field("stop", &self.frames.end)?;
+        record.end()
+    }
+}
+
+fn dtype_name<S: Serializer>(dtype: &Dtype, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(dtype.name())
+}
+
+fn channel_fields<S: Serializer>(
+    channel: &Option<(String, Vec<String>)>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let mut fields = serializer.serialize_map(Some(2))?;
+    fields.serialize_entry("channel", &channel.as_ref().map(|(chosen, _)| chosen))?;
+    fields.serialize_entry("channels", &channel.as_ref().map(|(_, all)| all))?;
+    fields.end()
+}
+
+fn mask_record<S: Serializer>(
+    mask: &Result<Option<(String, u64)>>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    #[serde(untagged)]
+    enum Record<'a> {
+        Read { dataset: &'a str, flagged_pixels: u64 },
+        Unreadable { error: String },
+    }
+    let record = match mask {
+        Ok(mask) => {
+            mask.as_ref().map(|(dataset, flagged)| Record::Read { dataset, flagged_pixels: *flagged })
+        }
+        Err(error) => Some(Record::Unreadable { error: error.to_string() }),
+    };
+    record.serialize(serializer)
+}

@@ -1,0 +1,277 @@
+//! Volumes joined into one scan.
+
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::conventions::dectris;
+use super::detector::{Detector, Entries};
+use super::frame_list::FrameList;
+use super::markers::Markers;
+use super::series::Series;
+use super::volume::Volume;
+use crate::dtype::Dtype;
+use crate::error::{Error, Result, ensure, error};
+use crate::geometry::Span;
+use crate::hdf5::file::{Context, Dataset};
+use crate::hdf5::read::{Axis, Content, Reader, Region};
+use crate::limits::{product, within};
+use crate::remedy::Remedy;
+
+/// Frames of one shape, numbered from 0, wherever they are stored.
+pub struct Scan {
+    pub context: Arc<Context>,
+    /// There is at least one.
+    pub volumes: Vec<Volume>,
+    pub frame_shape: [u64; 2],
+    /// The type that holds every volume's pixels without loss.
+    pub dtype: Dtype,
+    /// A hash of the options that chose its frames from the files.
+    options_hash: u64,
+    entries: Entries,
+}
+
+/// Which pixels of each frame are read, and where they go in the output.
+#[derive(Clone, Copy)]
+pub struct Placement {
+    /// The rows and the columns.
+    pub pixels: [Axis; 2],
+    /// The output position of the first frame's first pixel, and how much further on each next frame is.
+    pub at: u64,
+    pub frame_stride: u64,
+}
+
+/// The frames that one volume has of some positions of a list.
+pub struct Share<'a> {
+    /// The volume's number in the scan.
+    pub number: usize,
+    pub volume: &'a Volume,
+    /// The frames, counted from the volume's first.
+    pub frames: Span,
+    /// How many of the positions come before them.
+    pub before: u64,
+}
+
+impl Scan {
+    pub(super) fn join(context: &Arc<Context>, mut volumes: Vec<Volume>, options_hash: u64) -> Result<Self> {
+        let limits = &context.access.limits;
+        within!(limits, sources, volumes.len(), "the stack has {} datasets", volumes.len());
+        let first = volumes.first().ok_or_else(|| error!(ObjectNotFound, "there are no frames"))?;
+        let (frame_shape, mut dtype) = frame_format(first)?;
+        let mut len = 0u64;
+        for volume in &mut volumes {
+            let (own_shape, own_dtype) = frame_format(volume)?;
+            volume.frames = len..len.saturating_add(volume.len());
+            len = volume.frames.end;
+            let promote = || {
+                ensure!(!own_shape.contains(&0), Damaged, "its frames are empty");
+                ensure!(
+                    own_shape == frame_shape,
+                    Request,
+                    "its frames are {own_shape:?}, but those before it are {frame_shape:?}"
+                );
+                within!(limits, frame_pixels, product(own_shape)?, "a frame of {own_shape:?} is huge");
+                within!(limits, frames, len, "the stack has {len} frames");
+                let promoted = dtype.promoted(own_dtype);
+                promoted.ok_or_else(|| {
+                    error!(Request, "no type holds both its {own_dtype} and the {dtype} before it")
+                })
+            };
+            let place = volume.opened().map_or(&volume.series.holder.place, |dataset| &dataset.stored.place);
+            dtype = promote().map_err(|error| place.blame(error))?;
+        }
+        Ok(Self {
+            context: context.clone(),
+            volumes,
+            frame_shape,
+            dtype,
+            options_hash,
+            entries: Entries::default(),
+        })
+    }
+
+    /// The number of frames, the missing ones included.
+    pub fn len(&self) -> u64 {
+        self.volumes.last().map_or(0, |volume| volume.frames.end)
+    }
+
+    /// The series of the first source, which speaks for the scan where only one can.
+    pub fn first_series(&self) -> &Series {
+        &self.volumes[0].series
+    }
+
+    /// The volumes of each series.
+    pub fn by_series(&self) -> impl Iterator<Item = &[Volume]> {
+        self.volumes.chunk_by(|a, b| Arc::ptr_eq(&a.series, &b.series))
+    }
+
+    /// For each series, the leading axes that were flattened into its frames.
+    pub fn scan_shapes(&self) -> Vec<Vec<u64>> {
+        let shape = |volumes: &[Volume]| match (volumes[0].link(), volumes[0].opened()) {
+            (None, Some(dataset)) => volumes[0].series.scan_shape(dataset),
+            _ => vec![volumes.iter().map(Volume::len).sum()],
+        };
+        self.by_series().map(shape).collect()
+    }
+
+    /// Names the first file in an error that names none.
+    pub fn blame(&self, error: Error) -> Error {
+        error.in_file(self.first_series().file.path())
+    }
+
+    fn number_of_volume(&self, frame: u64) -> usize {
+        self.volumes.partition_point(|volume| volume.frames.end <= frame)
+    }
+
+    /// The volume that holds a frame.
+    pub fn volume_of(&self, frame: u64) -> &Volume {
+        &self.volumes[self.number_of_volume(frame)]
+    }
+
+    /// Cuts the frames at some positions of a list along the volumes.
+    pub fn shares<'a>(
+        &'a self,
+        list: &'a FrameList,
+        positions: Range<u64>,
+    ) -> impl Iterator<Item = Share<'a>> {
+        list.spans(positions.clone()).flat_map(move |(position, span)| {
+            let mut done = 0;
+            std::iter::from_fn(move || {
+                let number = (done < span.count).then(|| self.number_of_volume(span.at(done)))?;
+                let volume = &self.volumes[number];
+                let own = span.part(done..span.below(volume.frames.end));
+                let before = position - positions.start + done;
+                done += own.count;
+                Some(Share {
+                    number,
+                    volume,
+                    frames: Span { start: own.start - volume.frames.start, ..own },
+                    before,
+                })
+            })
+        })
+    }
+
+    /// Gives the regions that hold the frames at some positions of a list, each with its volume's number.
+    ///
+    /// Frames that their volume does not have, and volumes that are absent, are passed over.
+    pub fn for_each_region(
+        &self,
+        list: &FrameList,
+        positions: Range<u64>,
+        placement: Placement,
+        mut visit: impl FnMut(usize, &Dataset, &Region) -> Result<()>,
+    ) -> Result<()> {
+        for Share { number, volume, frames, before } in self.shares(list, positions) {
+            let Some(dataset) = volume.opened() else { continue };
+            let frames = frames.part(0..frames.below(volume.series.frames_in(dataset)));
+            let Placement { pixels, at, frame_stride } = placement;
+            let at = at + before * frame_stride;
+            volume.series.regions(dataset, frames, at, frame_stride, pixels, |region| {
+                visit(number, dataset, region)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Opens the volumes of some frames. What goes wrong is left for a survey to report.
+    pub fn open_volumes(&self, list: &FrameList, positions: Range<u64>) {
+        self.shares(list, positions).for_each(|share| drop(share.volume.open(self.frame_shape)));
+    }
+
+    /// Whole frames, for regions whose output positions count frames.
+    pub fn by_frame(&self) -> Placement {
+        Placement {
+            pixels: self.frame_shape.map(|len| Axis { span: (0..len).into(), stride: 0 }),
+            at: 0,
+            frame_stride: 1,
+        }
+    }
+
+    /// A dataset that stores some of a frame or, if its volume is absent, of one like it.
+    pub fn first_leaf(&self, frame: u64) -> Option<Dataset> {
+        let volume = self.volume_of(frame);
+        let dataset = volume.open(self.frame_shape).ok().or(volume.series.sample.as_ref())?;
+        let last = volume.series.frames_in(dataset).checked_sub(1)?;
+        let frames = Span::single(last.min(frame - volume.frames.start));
+        let mut first = None;
+        let mut note = |leaf: &Dataset, content: Content| {
+            if first.is_none() && matches!(content, Content::Stored) {
+                first = Some(leaf.clone());
+            }
+        };
+        let visit = |region: &Region| Reader::default().leaves(dataset, region, &mut note);
+        volume.series.regions(dataset, frames, 0, 1, self.by_frame().pixels, visit).ok()?;
+        first
+    }
+
+    pub fn detector<'a>(&self, series: &'a Series) -> Result<&'a Detector> {
+        series.detector(&self.entries)
+    }
+
+    /// The rule for markers that a series' file implies.
+    pub fn markers(&self, series: &Series) -> Result<Markers> {
+        Ok(if self.detector(series)?.is_photon_counting { Markers::All } else { Markers::ByStorage })
+    }
+
+    pub fn mask(&self, series: &Series) -> Result<Option<Dataset>> {
+        self.detector(series)?.mask(series.channel_name(), self.frame_shape)
+    }
+
+    /// Some rows and columns of a series' mask.
+    pub fn mask_flags(&self, series: &Series, pixels: [Span; 2]) -> Result<Option<Vec<u32>>> {
+        let read = || -> Result<_> {
+            let Some(mask) = self.mask(series)? else { return Ok(None) };
+            let spans: Vec<_> =
+                std::iter::repeat_n(Span::single(0), mask.shape().len() - 2).chain(pixels).collect();
+            Ok(Some(match mask.dtype()? {
+                Dtype::U8 | Dtype::U16 | Dtype::U32 => {
+                    mask.read_slice::<u32>(&spans)?.into_raw_vec_and_offset().0
+                }
+                _ => mask.read_slice::<i64>(&spans)?.iter().map(|&flags| flags as u32).collect(),
+            }))
+        };
+        let remedy = || Remedy::switch("no_file_mask", "does without it");
+        read().map_err(|error| error.with_note("that is the pixel mask").with_remedy(remedy()))
+    }
+}
+
+/// The shape and the type of a volume's frames, as far as they are known without opening it.
+fn frame_format(volume: &Volume) -> Result<([u64; 2], Dtype)> {
+    let series = &volume.series;
+    match volume.opened().or(series.sample.as_ref()) {
+        Some(dataset) => Ok((series.frame_shape(dataset)?, dataset.dtype()?)),
+        None => dectris::frame_format(&series.holder)?.ok_or_else(|| series.holder.lacks("data")),
+    }
+}
+
+/// The upper bits of a NeXus mask only describe a pixel, as virtual for instance.
+#[inline(always)]
+pub fn is_flagged(flags: u32) -> bool {
+    flags & 0xffff != 0
+}
+
+/// Two scans hash alike if they name the same frames of the same files. What the files hold plays no part.
+impl Hash for Scan {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.options_hash.hash(hasher);
+        for volume in &self.volumes {
+            let series = &volume.series;
+            (series.file.stored().path(), series.holder.path(), &volume.frames).hash(hasher);
+            match volume.link() {
+                Some(link) => link.name().hash(hasher),
+                None => volume
+                    .opened()
+                    .map(|dataset| (dataset.file().stored().path(), dataset.path()))
+                    .hash(hasher),
+            }
+        }
+        // These decide which files the names inside a file lead to.
+        self.first_series()
+            .file
+            .stored()
+            .path()
+            .map(|file| self.context.permitted_folders(file))
+            .hash(hasher);
+    }
+}

@@ -1,0 +1,102 @@
+//! Opening sources as one scan.
+
+use std::ffi::OsString;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+
+use super::discover::{Found, discover};
+use super::joined::Scan;
+use super::volume::Volume;
+use super::{leads, sources};
+use crate::error::{Result, error};
+use crate::executor;
+use crate::hdf5::file::{Access, Context, File, Object};
+use crate::storage::MOST_IN_FLIGHT;
+
+/// The most sources that one thread opens at a time.
+const OPENED_TOGETHER: usize = 32;
+
+/// The options that say which of a file's values are the frames.
+#[derive(Clone, Debug, Default, Hash)]
+pub struct ScanOptions {
+    /// Datasets, groups or patterns: one for all the files, several for one file, or one for each.
+    pub datasets: Vec<String>,
+    pub channel: Option<String>,
+}
+
+impl Scan {
+    pub fn open(names: &[OsString], access: Access, options: &ScanOptions) -> Result<Self> {
+        let context = Context::new(Access { shows_losses: true, ..access });
+        context.pool.opening(|| {
+            let sources = sources::pair(&context, names, &options.datasets)?;
+            let volumes = in_parallel(&context, context.threads(), &sources, |source, threads| {
+                volumes_at(
+                    &context.open(&source.file)?,
+                    source.path.as_deref().unwrap_or("/"),
+                    options,
+                    threads,
+                )
+            })?;
+            Self::of_volumes(&context, volumes, options)
+        })
+    }
+
+    pub fn in_file(file: &File, options: &ScanOptions) -> Result<Self> {
+        let file = file.with_access(Access { shows_losses: true, ..file.context().access.clone() })?;
+        let everywhere = ["/".to_owned()];
+        let mut volumes = Vec::new();
+        for path in if options.datasets.is_empty() { &everywhere[..] } else { &options.datasets } {
+            volumes.extend(volumes_at(&file, path, options, file.context().threads())?);
+        }
+        Self::of_volumes(file.context(), volumes, options)
+    }
+
+    fn of_volumes(context: &Arc<Context>, volumes: Vec<Volume>, options: &ScanOptions) -> Result<Self> {
+        Self::join(context, volumes, BuildHasherDefault::<DefaultHasher>::new().hash_one(options))
+    }
+}
+
+fn volumes_at(file: &File, path: &str, options: &ScanOptions, threads: usize) -> Result<Vec<Volume>> {
+    let leads = leads::expand(&file.root()?, path)?;
+    let volumes = in_parallel(file.context(), threads, &leads, |lead, threads| {
+        let found = match lead.follow()? {
+            Some((holder, Object::Dataset(dataset))) => Found::Dataset(holder, dataset),
+            Some((_, Object::Group(group))) => discover(&group)?,
+            _ => return Ok(Vec::new()),
+        };
+        Volume::all(file, found, options.channel.as_deref(), threads)
+    })?;
+    if volumes.is_empty() {
+        return Err(error!(ObjectNotFound, "no dataset has the name or matches the pattern {path}")
+            .in_file(file.path()));
+    }
+    Ok(volumes)
+}
+
+/// Opens the volumes of each item, and tells `open` how many threads it may use in turn. That is 0 where the caller
+/// is one of many threads already.
+fn in_parallel<T: Sync>(
+    context: &Context,
+    threads: usize,
+    items: &[T],
+    open: impl Fn(&T, usize) -> Result<Vec<Volume>> + Sync,
+) -> Result<Vec<Volume>> {
+    // The first item shows how far away the storage is.
+    let Some((first, rest)) = items.split_first() else { return Ok(Vec::new()) };
+    let mut volumes = open(first, threads)?;
+
+    let is_distant = context.pool.distance.is_distant();
+    let together =
+        if is_distant { (rest.len() / MOST_IN_FLIGHT).clamp(1, OPENED_TOGETHER) } else { OPENED_TOGETHER };
+    let (own_threads, inner_threads) = match threads {
+        0 => (1, 0),
+        _ if rest.len() <= together => (1, threads),
+        _ => (context.pool.waiting_threads(threads), 0),
+    };
+    let open_some =
+        |items: &[T]| items.iter().map(|item| open(item, inner_threads)).collect::<Result<Vec<_>>>();
+    volumes.extend(
+        executor::map(own_threads, rest.chunks(together), open_some)?.into_iter().flatten().flatten(),
+    );
+    Ok(volumes)
+}

@@ -1,0 +1,108 @@
+//! One dataset's share of a scan.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use super::conventions::dectris::{self, DataFile, Slot};
+use super::discover::Found;
+use super::series::Series;
+use crate::error::{ErrorKind, Result, error};
+use crate::hdf5::file::{Dataset, File, Link, Store};
+
+pub struct Volume {
+    /// Its frames' numbers in the scan.
+    pub frames: Range<u64>,
+    pub series: Arc<Series>,
+    dataset: OnceLock<Dataset>,
+    /// The way to a data file of a Dectris series, which is opened only when it is needed.
+    data_link: Option<DataLink>,
+}
+
+struct DataLink {
+    link: Link,
+    /// The image number that its place in the series implies.
+    first_image: u64,
+}
+
+impl Volume {
+    /// The volumes of one source. Each numbers its frames from 0, until the scan joins them.
+    pub fn all(file: &File, found: Found, channel: Option<&str>, threads: usize) -> Result<Vec<Self>> {
+        match found {
+            Found::Dataset(holder, dataset) => {
+                let series = Series::new(file, holder, Some(dataset.clone()), channel)?;
+                Ok(vec![Self::of_dataset(series, dataset)?])
+            }
+            Found::Series(holder, links) => {
+                let slots =
+                    dectris::slots(&holder, links, threads).map_err(|error| holder.place.blame(error))?;
+                let sample = slots.iter().find_map(|slot| slot.dataset.clone());
+                let series = Series::new(file, holder, sample, channel)?;
+                slots.into_iter().map(|slot| Self::of_slot(&series, slot)).collect()
+            }
+        }
+    }
+
+    fn of_dataset(series: Arc<Series>, dataset: Dataset) -> Result<Self> {
+        series.frame_shape(&dataset)?;
+        if let Store::Virtual(mappings) = &dataset.stored.store
+            && let Some(reason) = &mappings.absent
+            && dataset.len() == 0
+        {
+            return Err(reason
+                .clone()
+                .with_kind(ErrorKind::Missing)
+                .with_note("without it the scan has no frames"));
+        }
+        Ok(Self { frames: 0..series.frames_in(&dataset), series, dataset: dataset.into(), data_link: None })
+    }
+
+    fn of_slot(series: &Arc<Series>, Slot { link, len, dataset, first_image }: Slot) -> Result<Self> {
+        let mut len = len;
+        if let Some(dataset) = &dataset {
+            series.frame_shape(dataset)?;
+            len = len.max(series.frames_in(dataset));
+        }
+        Ok(Self {
+            frames: 0..len,
+            series: series.clone(),
+            dataset: dataset.map_or_else(OnceLock::new, OnceLock::from),
+            data_link: Some(DataLink { link, first_image }),
+        })
+    }
+
+    pub fn len(&self) -> u64 {
+        self.frames.end - self.frames.start
+    }
+
+    /// The master's link to it, if it is a data file of a Dectris series.
+    pub fn link(&self) -> Option<&Link> {
+        self.data_link.as_ref().map(|data| &data.link)
+    }
+
+    pub fn opened(&self) -> Option<&Dataset> {
+        self.dataset.get()
+    }
+
+    /// Its dataset, which may hold fewer frames than it should. A failure is not remembered.
+    pub fn open(&self, frame_shape: [u64; 2]) -> Result<&Dataset> {
+        if let Some(dataset) = self.opened() {
+            return Ok(dataset);
+        }
+        let expected = self.data_link.as_ref().expect("a volume has a dataset or a link");
+        let DataFile { dataset, seen } = DataFile::open(&self.series.holder, &expected.link)?;
+        let suits = self.series.frame_shape(&dataset)? == frame_shape
+            && self.series.frames_in(&dataset) <= self.len()
+            && seen.first_image.is_none_or(|image| image == expected.first_image);
+        if !suits {
+            let implied =
+                format!("{} frames of {frame_shape:?} from image {}", self.len(), expected.first_image);
+            let stated = seen.first_image.map(|image| format!(" from image {image}")).unwrap_or_default();
+            let shape = dataset.shape();
+            return Err(dataset.blame(error!(
+                Damaged,
+                "the master implies {implied}, but the file holds {shape:?}{stated}"
+            )));
+        }
+        Ok(self.dataset.get_or_init(|| dataset))
+    }
+}

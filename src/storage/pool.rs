@@ -1,0 +1,142 @@
+//! What the files of one scan share.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use super::backend::{Io, Opener};
+use super::blocks::Block;
+use super::disk::DiskFile;
+use super::distance::{Distance, MOST_IN_FLIGHT};
+use super::handle::Handle;
+use super::resident::Leases;
+use super::stamp::Stamp;
+use crate::error::Result;
+use crate::lock::lock;
+
+/// How many files stay open for later, beyond those being read.
+const KEPT_OPEN: usize = 16;
+
+/// How many bytes of blocks stay in memory for later, where reading them again is cheap and where it is not.
+const KEPT_NEAR: u64 = 4 << 20;
+const KEPT_DISTANT: u64 = 128 << 20;
+
+/// Opens files, and bounds what they hold on to.
+pub struct Pool {
+    io: Io,
+    opener: Option<Opener>,
+    pub distance: Distance,
+    pub(super) leases: Mutex<Leases>,
+    /// The files that were opened last, with the oldest first.
+    handles: Mutex<VecDeque<Arc<Handle>>>,
+    kept: Mutex<KeptBlocks>,
+    /// How many calls of [`Self::opening`] are under way.
+    openings: AtomicUsize,
+    history: Mutex<BTreeMap<PathBuf, Option<Stamp>>>,
+}
+
+#[derive(Default)]
+struct KeptBlocks {
+    /// With the oldest first.
+    blocks: VecDeque<Arc<Block>>,
+    bytes: u64,
+}
+
+impl Pool {
+    pub fn new(io: Io, opener: Option<Opener>) -> Self {
+        Self {
+            io,
+            opener,
+            distance: Distance::unknown(),
+            leases: Mutex::default(),
+            handles: Mutex::default(),
+            kept: Mutex::default(),
+            openings: AtomicUsize::new(0),
+            history: Mutex::default(),
+        }
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        self.opener.is_none()
+    }
+
+    /// How many threads suit work that mostly waits for the storage, if `threads` suit the processor.
+    pub fn waiting_threads(&self, threads: usize) -> usize {
+        if self.distance.is_distant() { threads.max(MOST_IN_FLIGHT) } else { threads }
+    }
+
+    /// Runs a call that looks up a lot of metadata. Files are not checked for changes again and again meanwhile.
+    pub fn opening<T>(&self, open: impl FnOnce() -> T) -> T {
+        self.openings.fetch_add(1, Relaxed);
+        let opened = open();
+        self.openings.fetch_sub(1, Relaxed);
+        opened
+    }
+
+    pub(super) fn is_opening(&self) -> bool {
+        self.openings.load(Relaxed) > 0
+    }
+
+    /// Every path that was tried, with what was there.
+    pub fn history(&self) -> BTreeMap<PathBuf, Option<Stamp>> {
+        lock(&self.history).clone()
+    }
+
+    pub fn remember(&self, path: &Path, found: Option<Stamp>) {
+        lock(&self.history).insert(path.to_owned(), found);
+    }
+
+    /// The state of a file now, or none if it is absent.
+    pub fn stamp_of(&self, path: &Path) -> Result<Option<Stamp>> {
+        let stamp = if self.is_on_disk() {
+            Stamp::of_path(path)
+        } else {
+            self.open(path, false).map(|opened| opened.1)
+        };
+        match stamp {
+            Err(error) if error.is_absence() => Ok(None),
+            stamp => stamp.map(Some),
+        }
+    }
+
+    pub(super) fn open(&self, path: &Path, may_map: bool) -> Result<(Arc<Handle>, Stamp)> {
+        let (handle, stamp) = match &self.opener {
+            Some(opener) => {
+                let storage = self.distance.time(0, || opener(path))?;
+                let stamp = Stamp::of_version(storage.size()?, storage.version());
+                (Handle::Other(storage), stamp)
+            }
+            None => {
+                let (file, stamp) = self.distance.time(0, || DiskFile::open(path))?;
+                match file.map(if may_map { self.io } else { Io::Read }, stamp.len, &self.distance)? {
+                    Some(map) => (Handle::Mapped(map.into()), stamp),
+                    None => (Handle::Other(Box::new(file)), stamp),
+                }
+            }
+        };
+        let handle = Arc::new(handle);
+        let mut handles = lock(&self.handles);
+        handles.push_back(handle.clone());
+        let oldest = if handles.len() > KEPT_OPEN { handles.pop_front() } else { None };
+        // Closing is slow, so it waits until the lock is released.
+        drop(handles);
+        drop(oldest);
+        Ok((handle, stamp))
+    }
+
+    /// Keeps blocks in memory until newer ones push them out.
+    pub(super) fn keep(&self, blocks: &[Arc<Block>]) {
+        let most = if self.distance.is_distant() { KEPT_DISTANT } else { KEPT_NEAR };
+        let mut kept = lock(&self.kept);
+        for block in blocks {
+            kept.bytes += block.len();
+            kept.blocks.push_back(block.clone());
+        }
+        while kept.bytes > most
+            && let Some(oldest) = kept.blocks.pop_front()
+        {
+            kept.bytes -= oldest.len();
+        }
+    }
+}
