@@ -2,6 +2,7 @@
 
 mod open_options;
 mod results;
+mod scan_shape;
 mod selection;
 mod stack;
 

@@ -15,7 +15,8 @@ use crate::error::{Result, ensure, error};
 use crate::geometry::Index;
 use crate::reduce::{self, Measure, Outline, Reducer};
 use crate::request::{
-    ArrayInput, AxisRange, Center, Frames, Invalid, Missing, Plan, Purpose, Request, Resolved, pixel_in,
+    ArrayInput, AxisRange, Center, Frames, Invalid, Missing, Plan, Purpose, Request, Resolved, ScanShape,
+    pixel_in,
 };
 use crate::scan::FrameList;
 
@@ -86,6 +87,11 @@ impl Selection {
     /// Keeps part `index`, counted from 0, of `count` contiguous and near-equal parts of the frames.
     pub fn shard(self, index: impl Index, count: impl Index) -> Self {
         self.choose(|request| request.shard = [index.to_u64(), count.to_u64()])
+    }
+
+    /// Gives the frame axis of a whole scan's results a shape; see [`scan_shape`](Self::scan_shape).
+    pub fn with_scan_shape(self, shape: impl Into<ScanShape>) -> Self {
+        self.prepare(|request| request.scan_shape = Some(shape.into()))
     }
 
     /// Chooses a rectangle inside the frame, such as `.roi(5..60, ..)`.

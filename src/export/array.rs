@@ -110,7 +110,8 @@ pub fn write_frames(
     if written.dtype != selection.output_dtype() {
         selection = selection.dtype(written.dtype);
     }
-    let shape = selection.shape()?;
+    let mut shape = selection.frame_axes()?;
+    shape.extend(&selection.shape()?[1..]);
     if let Some(valid) = &mut valid {
         valid.write_all(&npy::header(None, &shape))?;
     }

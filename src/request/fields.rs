@@ -9,6 +9,7 @@ use super::array_input::ArrayInput;
 use super::choices::{Invalid, Missing};
 use super::frames::{AxisRange, Frames};
 use super::orientation::Orientation;
+use super::scan_shape::ScanShape;
 use super::window::Center;
 use crate::dtype::Dtype;
 use crate::error::{Result, ensure};
@@ -39,6 +40,7 @@ pub struct Request {
     /// The number of the part that is kept, and how many parts there are.
     pub(crate) shard: [u64; 2],
     pub(crate) missing: Missing,
+    pub(crate) scan_shape: Option<ScanShape>,
     pub(crate) roi: Option<[AxisRange; 2]>,
     pub(crate) size: Option<[u64; 2]>,
     pub(crate) center: Option<Center>,
@@ -64,6 +66,7 @@ impl Default for Request {
             frames: Frames::default(),
             shard: [0, 1],
             missing: Missing::Error,
+            scan_shape: None,
             roi: None,
             size: None,
             center: None,

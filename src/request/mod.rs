@@ -12,6 +12,7 @@ mod options;
 mod orientation;
 mod plan;
 mod resolved;
+mod scan_shape;
 mod window;
 
 #[cfg(feature = "export")]
@@ -26,4 +27,5 @@ pub use plan::{Plan, Purpose};
 pub use resolved::Resolved;
 #[cfg(feature = "export")]
 pub use resolved::UserMask;
+pub use scan_shape::{FrameCounts, ScanShape};
 pub use window::{Center, Side, pixel_in};

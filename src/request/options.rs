@@ -81,6 +81,8 @@ const OPTIONS: &[OptionSpec] = &[
         Text(|request, text| put(&mut request.shard, pair(text, &['/', ','], "K/N")?))),
     option(Choice, "missing", "error|skip|fill", "What to do with frames whose data are absent [default: error]",
         Text(|request, text| put(&mut request.missing, text.parse()?))),
+    option(Choice, "scan_shape", "AxB|file", "Give the frame axis of a whole scan's result this shape, or that of the dataset's leading axes",
+        Text(|request, text| put(&mut request.scan_shape, Some(text.parse()?)))),
     option(Choice, "roi", "ROWS,COLUMNS", "A rectangle inside the frame, such as 5:60,70:75",
         Text(|request, text| put(&mut request.roi, Some(pair(text, &[','], "rows and columns, such as 5:60,70:75")?)))),
     option(Choice, "size", "N|ROWSxCOLUMNS", "A window that starts at center - size // 2, and is zero outside the frame",

@@ -76,10 +76,13 @@ fn run(command: &Command) -> Result<ExitCode> {
             let selection = scan
                 .open(Access { inputs: with.iter().map(Into::into).collect(), ..Access::default() })?
                 .select();
-            let extras = with
+            let mut extras = with
                 .iter()
                 .map(|name| Ok((name.clone(), selection.per_frame(name)?)))
                 .collect::<Result<Vec<_>>>()?;
+            if let Some(indices) = selection.scan_indices()? {
+                extras.push(("scan_index".to_owned(), indices));
+            }
             let stats = progress::shown(selection, Selection::stats)?;
             export::write_stats(&stats, &extras, &mut output::stdout()?)?;
         }
