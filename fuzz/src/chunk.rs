@@ -1,7 +1,7 @@
 //! One stored chunk and how it was encoded.
 //!
 //! ```text
-//! u16 decoded bytes, u8 element size, u8 filters
+//! u24 decoded bytes, u8 element size, u8 filters
 //! per filter: u8 place in IDS, u8 parameters, and each as a u32
 //! the stored bytes
 //! ```
@@ -10,10 +10,15 @@ use h5frames::fuzzing::{self, Encoding, at_each_level};
 
 use crate::exercise::Unmapped;
 
-const IDS: [u16; 12] = [1, 2, 3, 4, 5, 6, 307, 32000, 32001, 32004, 32008, 32015];
+const IDS: [u16; 14] = [1, 2, 3, 4, 5, 6, 307, 32000, 32001, 32004, 32008, 32013, 32015, 32026];
+/// Decoded chunks are shorter than this, which is four of zstd's largest blocks.
+const TOTAL_LIMIT: usize = 1 << 19;
 
 pub fn write(encoding: &Encoding, stored: &[u8]) -> Option<Vec<u8>> {
-    let mut input = u16::try_from(encoding.total).ok()?.to_le_bytes().to_vec();
+    if encoding.total >= TOTAL_LIMIT {
+        return None;
+    }
+    let mut input = encoding.total.to_le_bytes()[..3].to_vec();
     input.extend([encoding.element_size as u8, encoding.filters.len() as u8]);
     for (id, parameters) in &encoding.filters {
         input.extend([IDS.iter().position(|known| known == id)? as u8, parameters.len() as u8]);
@@ -23,14 +28,14 @@ pub fn write(encoding: &Encoding, stored: &[u8]) -> Option<Vec<u8>> {
 }
 
 fn parse(input: &[u8]) -> Option<(Encoding, &[u8])> {
-    let (&[low, high, size, count], mut rest) = input.split_first_chunk()?;
+    let (&[low, middle, high, size, count], mut rest) = input.split_first_chunk()?;
     let filter = |_| {
         let &[id, count] = rest.split_off(..2)?.first_chunk()?;
         let parameters = rest.split_off(..4 * usize::from(count))?.as_chunks().0;
         Some((IDS[usize::from(id) % IDS.len()], parameters.iter().copied().map(u32::from_le_bytes).collect()))
     };
     let filters = (0..count % 5).map(filter).collect::<Option<_>>()?;
-    let total = u16::from_le_bytes([low, high]).max(1).into();
+    let total = (u32::from_le_bytes([low, middle, high, 0]) as usize % TOTAL_LIMIT).max(1);
     Some((Encoding { filters, element_size: size.max(1).into(), total }, rest))
 }
 

@@ -1,7 +1,7 @@
 //! Blosc (filter 32001): one [Blosc chunk](super::blosc_chunk).
 
 use super::blosc_chunk::BloscChunk;
-use super::blosc_header::{Codec, Header};
+use super::blosc_header::Header;
 use super::input::Input;
 use super::method::{Context, Needs, PartDecoder};
 use crate::error::Result;
@@ -25,13 +25,14 @@ struct Blosc(BloscChunk);
 impl PartDecoder for Blosc {
     fn open(&mut self, input: &mut Input, context: &Context) -> Result<usize> {
         let header = Header::read(input, 0)?;
-        context.check_claim("blosc", header.total)?;
-        self.0.open(input, header)?;
-        Ok(header.total)
+        let total = header.total;
+        context.check_claim("blosc", total)?;
+        self.0.open(input, header, 1)?;
+        Ok(total)
     }
 
     fn has_checksums(&self) -> bool {
-        self.0.header().codec == Codec::Zlib
+        self.0.has_checksums()
     }
 
     fn copy(&mut self, input: &mut Input, at: usize, out: &mut [u8]) -> Result<()> {

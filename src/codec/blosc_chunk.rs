@@ -1,150 +1,147 @@
-//! A Blosc chunk, whose blocks can be decoded in any order.
+//! A chunk of Blosc 1 or 2, whose blocks can be decoded in any order.
 //!
 //! ```text
 //! the header
 //! u32 position of each block        (little-endian)
-//! per block, one stream or one for each byte of the element: u32 stored length, data
+//! the blocks
 //! ```
-//!
-//! A stream whose stored length is its decoded length is raw. Each block is shuffled on its own.
 
-use super::blosc_header::{Codec, Header, Transform, read_word};
+use super::blosc_block::{BlockDecoder, undo_delta_from, undo_delta_within};
+use super::blosc_header::{Body, Codec, Header};
 use super::input::Input;
-use super::{blosclz, deflate, zstd};
 use crate::buffer::Buffer;
-use crate::error::{Result, ensure, error};
-use crate::simd::{self, Level, SLACK};
+use crate::error::{Result, bail, ensure};
 
-/// The size of a block's position, and of a stream's length.
-const WORD: usize = 4;
-/// No codec makes a stream longer than twice its contents and this.
-const MOST_OVERHEAD: usize = 64;
+/// Marks a slot that holds no block. No block has this index, since a chunk's length is a `u32`.
+const EMPTY: u32 = u32::MAX;
 
 /// It is opened on one chunk after another, and keeps its buffers.
 #[derive(Default)]
 pub struct BloscChunk {
     header: Header,
-    /// A copy of the blocks' positions, so that the input is read from front to back.
+    /// A copy of the blocks' positions as `u32`, so that the input is read from front to back.
     positions: Buffer,
-    /// The index of the block that `decoded` holds.
-    current: Option<usize>,
-    decoded: Buffer,
-    scratch: Buffer,
+    /// The value that fills a chunk without blocks, or the first block of one with a delta.
+    reference: Buffer,
+    /// Decoded blocks. Each goes into the slot that its index gives, modulo the number of slots.
+    slots: Buffer,
+    /// For each slot, the index of the block in it as a `u32`.
+    occupants: Buffer,
+    decoder: BlockDecoder,
 }
 
 impl BloscChunk {
+    /// Starts on a chunk, of which the last `slots` consecutive blocks will be kept decoded.
+    ///
     /// The caller has checked that the header's total is not too large.
-    pub fn open(&mut self, input: &mut Input, header: Header) -> Result<()> {
+    pub fn open(&mut self, input: &mut Input, header: Header, slots: usize) -> Result<()> {
         self.header = header;
-        self.current = None;
-        if header.codec == Codec::Verbatim {
-            ensure!(header.body + header.total <= input.len(), Damaged, "the Blosc chunk is truncated");
-            return Ok(());
+        let Header { body_start, end, total, .. } = self.header;
+        match self.header.body {
+            Body::Blocks(codec) => self.open_blocks(input, codec, slots),
+            Body::Verbatim => {
+                ensure!(body_start + total <= input.len(), Damaged, "the Blosc chunk is truncated");
+                Ok(())
+            }
+            Body::Zeros => Ok(()),
+            Body::NaNs => match self.header.element_size {
+                4 => self.repeat(&f32::NAN.to_le_bytes()),
+                8 => self.repeat(&f64::NAN.to_le_bytes()),
+                size => bail!(Damaged, "a Blosc chunk of NaNs has elements of {size} bytes"),
+            },
+            Body::Repeated => {
+                let len = end.saturating_sub(body_start);
+                ensure!(len > 0 && len <= total, Damaged, "a Blosc chunk repeats a value of {len} bytes");
+                self.repeat(input.exactly(body_start, len)?)
+            }
         }
-        let positions = input.exactly(header.body, WORD * header.total.div_ceil(header.block_len))?;
-        self.positions.resize(positions.len())?.copy_from_slice(positions);
-        Ok(())
     }
 
-    pub fn header(&self) -> &Header {
-        &self.header
+    /// Of Blosc's codecs only zlib has checksums.
+    pub fn has_checksums(&self) -> bool {
+        self.header.body == Body::Blocks(Codec::Zlib)
     }
 
     /// Fills `out` with the decoded bytes from `at` on. The caller keeps within the total.
-    pub fn copy(&mut self, input: &mut Input, mut at: usize, mut out: &mut [u8]) -> Result<()> {
-        if self.header.codec == Codec::Verbatim {
-            return input.copy(self.header.body + at, out);
-        }
-        while !out.is_empty() {
-            let index = at / self.header.block_len;
-            let offset = at % self.header.block_len;
-            let len = self.header.block_len.min(self.header.total - index * self.header.block_len);
-            if self.current != Some(index) {
-                // A failure may leave the buffer half overwritten.
-                self.current = None;
-                self.decode_block(input, index, len)?;
-                self.current = Some(index);
+    pub fn copy(&mut self, input: &mut Input, at: usize, out: &mut [u8]) -> Result<()> {
+        match self.header.body {
+            Body::Blocks(codec) => self.copy_from_blocks(input, codec, at, out)?,
+            Body::Verbatim => input.copy(self.header.body_start + at, out)?,
+            Body::Zeros => out.fill(0),
+            Body::NaNs | Body::Repeated => {
+                let value: &[u8] = self.reference.get();
+                let repeated = value[at % value.len()..].iter().chain(value.iter().cycle());
+                out.iter_mut().zip(repeated).for_each(|(byte, from)| *byte = *from);
             }
-            let (now, later) = out.split_at_mut(out.len().min(len - offset));
-            now.copy_from_slice(&self.decoded.get()[offset..][..now.len()]);
+        }
+        Ok(())
+    }
+
+    fn repeat(&mut self, value: &[u8]) -> Result<()> {
+        self.reference.resize(value.len())?.copy_from_slice(value);
+        Ok(())
+    }
+
+    fn open_blocks(&mut self, input: &mut Input, codec: Codec, slots: usize) -> Result<()> {
+        let Header { body_start, total, block_len, element_size, has_delta, .. } = self.header;
+        let blocks = total.div_ceil(block_len);
+        let positions = input.exactly(body_start, blocks * size_of::<u32>())?;
+        self.positions.resize(positions.len())?.copy_from_slice(positions);
+        let slots = slots.min(blocks);
+        self.occupants.resize_as(slots)?.fill(EMPTY);
+        self.slots.resize(slots * block_len)?;
+        if has_delta && blocks > 0 {
+            let position = self.position_of(0);
+            let first_block = self.reference.resize(block_len)?;
+            self.decoder.decode(input, &self.header, codec, position, first_block)?;
+            undo_delta_within(first_block, element_size);
+        }
+        Ok(())
+    }
+
+    /// Where a block is stored in the input.
+    fn position_of(&self, index: usize) -> usize {
+        self.header.start + self.positions.get::<u32>()[index] as usize
+    }
+
+    fn copy_from_blocks(
+        &mut self,
+        input: &mut Input,
+        codec: Codec,
+        mut at: usize,
+        mut out: &mut [u8],
+    ) -> Result<()> {
+        let block_len = self.header.block_len;
+        while !out.is_empty() {
+            let rest_of_block = &self.block(input, codec, at / block_len)?[at % block_len..];
+            let (now, later) = out.split_at_mut(out.len().min(rest_of_block.len()));
+            now.copy_from_slice(&rest_of_block[..now.len()]);
             at += now.len();
             out = later;
         }
         Ok(())
     }
 
-    fn decode_block(&mut self, input: &mut Input, index: usize, len: usize) -> Result<()> {
-        let header = &self.header;
-        let position = header.start + u32::from_le(self.positions.get()[index]) as usize;
-        let out = self.decoded.resize(len + SLACK)?;
-        let size = header.element_size;
-        let elements = len / size;
-        let transform = match header.transform {
-            // Blosc leaves a whole block as it is unless its elements come in eights.
-            Transform::BitShuffle if elements == 0 || !elements.is_multiple_of(8) => Transform::None,
-            transform => transform,
-        };
-        if transform == Transform::None {
-            return decode_streams(header, input, position, out, len);
+    /// A decoded block, from its slot if it is still there.
+    fn block(&mut self, input: &mut Input, codec: Codec, index: usize) -> Result<&[u8]> {
+        let Header { total, block_len, element_size, has_delta, .. } = self.header;
+        if has_delta && index == 0 {
+            return Ok(self.reference.get());
         }
-        let shuffled = self.scratch.resize(len + SLACK)?;
-        decode_streams(header, input, position, shuffled, len)?;
-        if transform == Transform::ByteShuffle {
-            simd::unshuffle(&shuffled[..len], size, &mut out[..len]);
-        } else {
-            let whole = elements * size;
-            simd::untranspose(&shuffled[..whole], size, 0, &mut out[..whole]);
-            out[whole..len].copy_from_slice(&shuffled[whole..len]);
+        let position = self.position_of(index);
+        let occupants: &mut [u32] = self.occupants.get_mut();
+        let slot = index % occupants.len();
+        let len = block_len.min(total - index * block_len);
+        let block = &mut self.slots.get_mut()[slot * block_len..][..len];
+        if occupants[slot] as usize != index {
+            // A failure may leave the slot half overwritten.
+            occupants[slot] = EMPTY;
+            self.decoder.decode(input, &self.header, codec, position, block)?;
+            if has_delta {
+                undo_delta_from(self.reference.get(), block, element_size);
+            }
+            occupants[slot] = index as u32;
         }
-        Ok(())
+        Ok(block)
     }
-}
-
-/// Fills `out[..len]` from the streams of the block that is stored at `at`. The rest of `out` is scratch.
-fn decode_streams(
-    header: &Header,
-    input: &mut Input,
-    mut at: usize,
-    out: &mut [u8],
-    len: usize,
-) -> Result<()> {
-    let streams = if len == header.block_len { header.streams } else { 1 };
-    ensure!(len.is_multiple_of(streams), Damaged, "a split Blosc block holds part of an element");
-    let stream_len = len / streams;
-    for start in (0..len).step_by(stream_len) {
-        let stored = read_word(input, at)?;
-        // Blocks may share a stream, so a long one could cost quadratic time.
-        ensure!(
-            stored <= 2 * stream_len + MOST_OVERHEAD,
-            Damaged,
-            "a Blosc stream is far longer than its contents"
-        );
-        let bytes = input.get_with_slack(at + WORD, stored)?;
-        decode_stream(header.codec, bytes, stored, &mut out[start..], stream_len)?;
-        at += WORD + stored;
-    }
-    Ok(())
-}
-
-/// Fills `out[..len]` from `bytes[..stored]`. What follows each of them is slack for the LZ4 kernel.
-fn decode_stream(codec: Codec, bytes: &[u8], stored: usize, out: &mut [u8], len: usize) -> Result<()> {
-    let stream = &bytes[..stored];
-    let written = match codec {
-        _ if stored == len => {
-            out[..len].copy_from_slice(stream);
-            len
-        }
-        Codec::Verbatim => stored,
-        Codec::BloscLz => blosclz::decode(stream, &mut out[..len])?,
-        Codec::Lz4 => Level::current()
-            .lz4(bytes, stored, out, len, len)
-            .ok_or_else(|| error!(Damaged, "an LZ4 stream of a Blosc block is damaged"))?,
-        Codec::Snappy => snap::raw::Decoder::new()
-            .decompress(stream, &mut out[..len])
-            .map_err(|cause| error!(Damaged, "{cause}"))?,
-        Codec::Zlib => deflate::decode(stream, &[], &mut out[..len])?,
-        Codec::Zstd => zstd::decode(stream, &[], &mut out[..len])?,
-    };
-    ensure!(written == len, Damaged, "a Blosc stream holds {written} bytes instead of {len}");
-    Ok(())
 }

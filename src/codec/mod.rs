@@ -10,6 +10,7 @@ mod table;
 // The filters.
 mod bitshuffle;
 mod blosc;
+mod blosc2;
 mod bzip2;
 mod deflate;
 mod fletcher32;
@@ -19,10 +20,14 @@ mod nbit;
 mod scale_offset;
 mod shuffle;
 mod szip;
+mod zfp;
 mod zstd;
 
-// What several filters share.
+// The parts that filters are made of.
 mod bits;
+mod blosc2_frame;
+mod blosc2_grid;
+mod blosc_block;
 mod blosc_chunk;
 mod blosc_header;
 mod blosclz;

@@ -3,7 +3,8 @@
 use super::method::Method::{self, InParts, Verify, Whole};
 use super::method::Needs::{Front, Scattered};
 use super::{
-    bitshuffle, blosc, bzip2, deflate, fletcher32, lz4, lzf, nbit, scale_offset, shuffle, szip, zstd,
+    bitshuffle, blosc, blosc2, bzip2, deflate, fletcher32, lz4, lzf, nbit, scale_offset, shuffle, szip, zfp,
+    zstd,
 };
 
 pub struct BuiltIn {
@@ -26,7 +27,9 @@ static TABLE: &[BuiltIn] = &[
     BuiltIn { id: 32001, name: |_| "blosc", method: InParts(blosc::decoder, blosc::needs) },
     BuiltIn { id: 32004, name: |_| "lz4", method: InParts(lz4::decoder, |_| Front) },
     BuiltIn { id: 32008, name: bitshuffle::name, method: InParts(bitshuffle::decoder, |_| Front) },
+    BuiltIn { id: 32013, name: |_| "zfp", method: Whole(zfp::decode) },
     BuiltIn { id: 32015, name: |_| "zstd", method: Whole(zstd::decode) },
+    BuiltIn { id: 32026, name: |_| "blosc2", method: InParts(blosc2::decoder, blosc2::needs) },
 ];
 
 pub fn find(id: u16) -> Option<&'static BuiltIn> {

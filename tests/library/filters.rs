@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use h5frames::{Dataset, ErrorKind, OpenOptions, Result, Span};
-use ndarray::ArrayD;
+use ndarray::{ArrayD, s};
 
 use crate::common::fixtures;
 
@@ -91,12 +91,15 @@ fn a_flipped_bit_anywhere_under_a_checksum_fails_the_first_row() {
 
 #[test]
 fn a_flipped_bit_in_the_last_zlib_block_of_blosc_fails_the_first_row() {
-    let mut sample = Sample::new("checksums.h5", "blosc_zlib");
-    let blocks = blosc_blocks(sample.stored());
-    assert!(blocks.len() > 1);
-    let end = blocks.last().unwrap().stored.end;
-    assert_eq!(sample.flip(end - 64..end - 4).harmful, [0; 0]);
-    assert_eq!(sample.flip(end - 4..end), Unnoticed::default(), "the checksum itself");
+    for path in ["blosc_zlib", "blosc2_zlib"] {
+        let mut sample = Sample::new("checksums.h5", path);
+        let blocks = blosc_blocks(sample.stored());
+        assert!(blocks.len() > 1);
+        // A block of only zeros has no stream, and so no checksum.
+        let end = blocks.iter().rfind(|block| block.stored.len() > 32).unwrap().stored.end;
+        assert_eq!(sample.flip(end - 28..end - 4).harmful, [0; 0], "{path}");
+        assert_eq!(sample.flip(end - 4..end), Unnoticed::default(), "{path}: the checksum itself");
+    }
 }
 
 struct Block {
@@ -119,15 +122,22 @@ fn chained_blocks(chunk: &[u8]) -> Vec<Block> {
     blocks
 }
 
+/// Where the first Blosc chunk starts: at once, or after the header of a Blosc2 frame.
+fn blosc_start(stored: &[u8]) -> usize {
+    if stored[2..].starts_with(b"b2frame") { stored[14].into() } else { 0 }
+}
+
 /// The blocks of a Blosc chunk that one thread wrote, and that are therefore in order.
-fn blosc_blocks(chunk: &[u8]) -> Vec<Block> {
+fn blosc_blocks(stored: &[u8]) -> Vec<Block> {
+    let start = blosc_start(stored);
+    let chunk = &stored[start..];
     let word = |at: usize| u32::from_le_bytes(chunk[at..at + 4].try_into().unwrap()) as usize;
     let header_len = if chunk[0] > 2 { 32 } else { 16 };
     let block_len = word(8);
     let count = word(4).div_ceil(block_len);
     let position = |index: usize| if index < count { word(header_len + 4 * index) } else { word(12) };
     let block = |index| Block {
-        stored: position(index)..position(index + 1),
+        stored: start + position(index)..start + position(index + 1),
         decoded: index * block_len..(index + 1) * block_len,
     };
     (0..count).map(block).collect()
@@ -163,5 +173,51 @@ fn blocks_outside_the_window_are_not_decoded() {
         for row in [0, last] {
             assert_eq!(sample.rows(row..row + 1).unwrap_err().kind(), ErrorKind::Damaged, "{path}");
         }
+    }
+}
+
+/// Where the shapes of a Blosc2 array of three axes stand in its frame, as big-endian numbers.
+const CHUNK_SHAPE: [usize; 3] = [0x91, 0x96, 0x9b];
+const BLOCK_SHAPE: [usize; 3] = [0xa1, 0xa6, 0xab];
+
+#[test]
+fn blosc2_blocks_beside_the_window_are_not_decoded_either() {
+    let mut sample = Sample::new("blosc2.h5", "many_blocks");
+    let whole: ArrayD<f64> = sample.dataset().read().unwrap();
+    let [_, height, width] = BLOCK_SHAPE.map(|at| usize::from(sample.stored()[at + 3]));
+    let blocks_across = whole.shape()[2].div_ceil(width);
+    assert!(blocks_across > 2);
+
+    // Only the second block of the second row of blocks stays sound.
+    for (index, block) in blosc_blocks(sample.stored()).into_iter().enumerate() {
+        if index != blocks_across + 1 {
+            sample.stored()[block.stored].fill(0x7f);
+        }
+    }
+    let read = |top: usize, left: usize| {
+        let span = |start: usize, count: usize| Span { start: start as u64, step: 1, count: count as u64 };
+        sample.dataset().read_slice::<f64>(&[span(0, 1), span(top, height), span(left, width)])
+    };
+    let expected = whole.slice(s![.., height..2 * height, width..2 * width]).into_dyn();
+    assert_eq!(read(height, width).unwrap(), expected);
+    for (top, left) in [(height - 1, width), (height + 1, width), (height, width - 1), (height, width + 1)] {
+        assert_eq!(read(top, left).unwrap_err().kind(), ErrorKind::Damaged);
+    }
+}
+
+#[test]
+fn hostile_blosc2_shapes_are_refused_before_they_cost_memory() {
+    for (places, len, complaint) in [
+        (CHUNK_SHAPE, 1, "more than 4096 chunks"),
+        (CHUNK_SHAPE, u32::MAX, "pads"),
+        (BLOCK_SHAPE, u32::MAX, "pads"),
+        (BLOCK_SHAPE, 0, "length of zero"),
+    ] {
+        let mut sample = Sample::new("blosc2.h5", "many_blocks");
+        for at in places {
+            sample.stored()[at..at + 4].copy_from_slice(&len.to_be_bytes());
+        }
+        let error = sample.rows(0..1).unwrap_err();
+        assert!(error.reason().contains(complaint), "{error}");
     }
 }

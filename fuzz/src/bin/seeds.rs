@@ -85,6 +85,9 @@ fn seed_chunk(dataset: &Dataset) -> Result<()> {
         Some((32001, _)) => "blosc",
         Some((32004, _)) => "lz4",
         Some((32008, _)) => "bitshuffle",
+        Some((32013, _)) => "zfp",
+        Some((32015, _)) => "zstd",
+        Some((32026, _)) => "blosc2",
         _ => return Ok(()),
     };
     save(target, &seed);
