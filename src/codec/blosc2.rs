@@ -53,9 +53,16 @@ impl PartDecoder for Blosc2 {
         let frame = Frame::read(input, context.element_size)?;
         check_sizes(&frame.grid, context)?;
         let entries = self.read_index(input, &frame)?;
+        // A row of the array passes through several chunks, or through the blocks of a verbatim one.
+        if entries.len() > 1 {
+            input.fetch_all()?;
+        }
         self.chunks.resize_with(entries.len(), BloscChunk::default);
         for (number, (chunk, entry)) in self.chunks.iter_mut().zip(entries).enumerate() {
             let header = chunk_header(input, &frame, number, entry)?;
+            if frame.is_array && header.body == Body::Verbatim {
+                input.fetch_all()?;
+            }
             let slots = if !frame.is_array {
                 1
             } else if header.block_len == frame.grid.block_len() {

@@ -15,6 +15,10 @@ use crate::error::{Result, bail, ensure};
 /// Marks a slot that holds no block. No block has this index, since a chunk's length is a `u32`.
 const EMPTY: u32 = u32::MAX;
 
+/// Blocks may be stored in any order, so fetching many short ones singly could cost far more than decoding them.
+const FEW_BLOCKS: usize = 64;
+const SHORT_BLOCK: usize = 4096;
+
 /// It is opened on one chunk after another, and keeps its buffers.
 #[derive(Default)]
 pub struct BloscChunk {
@@ -85,6 +89,9 @@ impl BloscChunk {
     fn open_blocks(&mut self, input: &mut Input, codec: Codec, slots: usize) -> Result<()> {
         let Header { body_start, total, block_len, element_size, has_delta, .. } = self.header;
         let blocks = total.div_ceil(block_len);
+        if blocks > FEW_BLOCKS && block_len < SHORT_BLOCK {
+            input.fetch_all()?;
+        }
         let positions = input.exactly(body_start, blocks * size_of::<u32>())?;
         self.positions.resize(positions.len())?.copy_from_slice(positions);
         let slots = slots.min(blocks);

@@ -11,6 +11,8 @@ pub struct Input {
     replacement: Buffer,
     /// How much of `replacement` stands in for the stored bytes, if it does.
     replacement_len: Option<usize>,
+    /// A copy of a block that had no slack after it.
+    padded: Buffer,
 }
 
 impl Input {
@@ -50,11 +52,26 @@ impl Input {
         Ok(&self.replacement.get()[at..])
     }
 
-    /// The same, followed by the spare bytes that the LZ4 kernel needs if the input has them.
+    /// The same, followed by the spare bytes without which LZ4 takes its slow decoder.
     #[inline]
     pub fn get_with_slack(&mut self, at: usize, len: usize) -> Result<&[u8]> {
         let remaining = self.len().saturating_sub(at);
-        self.get(at, len.max(remaining.min(len + SLACK)))
+        if len + SLACK <= remaining {
+            return self.get(at, len + SLACK);
+        }
+        if self.get(at, len)?.len() >= len + SLACK {
+            return self.get(at, len);
+        }
+        // Nothing follows the last block of a chunk that was fetched, and that block may be the only one.
+        let mut padded = std::mem::take(&mut self.padded);
+        padded.resize(len + SLACK)?[..len].copy_from_slice(self.exactly(at, len)?);
+        self.padded = padded;
+        Ok(self.padded.get())
+    }
+
+    /// Fetches everything at once, for a reader that would otherwise jump back and forth in small steps.
+    pub fn fetch_all(&mut self) -> Result<()> {
+        self.all().map(drop)
     }
 
     /// Exactly `len` bytes from `at` on.
