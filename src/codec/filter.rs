@@ -53,7 +53,6 @@ pub fn is_seekable(filters: &[Filter]) -> bool {
 /// Whether an early part of the decoded chunk needs only the front of the stored bytes.
 ///
 /// This is a forecast, good for deciding what to fetch ahead. A decoder may still ask for any stored byte.
-#[allow(dead_code, reason = "for storage that fetches only the front of a chunk")]
 pub fn is_read_from_the_front(filters: &[Filter]) -> bool {
     needs(filters) == Needs::Front
 }

@@ -37,6 +37,4 @@ mod input;
 mod method;
 
 pub use decoder::{Decoder, Pipeline, Registry};
-#[allow(unused_imports, reason = "for storage that fetches only the front of a chunk")]
-pub use filter::is_read_from_the_front;
-pub use filter::{Filter, is_seekable};
+pub use filter::{Filter, is_read_from_the_front, is_seekable};
