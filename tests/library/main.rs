@@ -9,6 +9,7 @@ mod files;
 mod filters;
 mod naive;
 mod preparation;
+mod reducers;
 
 use h5frames::{FrameStack, Span};
 

@@ -5,8 +5,10 @@
 #![allow(non_camel_case_types, reason = "the names are those of the header")]
 
 mod dtype;
+mod handle;
 mod pointers;
 mod read;
+mod request;
 mod scan;
 mod selection;
 mod status;

@@ -27,6 +27,13 @@ pub unsafe fn get<'a, T>(pointer: *const T, name: &str) -> Result<&'a T> {
     check(pointer, 1, name).map(|()| unsafe { &*pointer })
 }
 
+/// # Safety
+/// Unless it is null, the pointer must lead to a `T` that nothing else uses during `'a`.
+pub unsafe fn get_mut<'a, T>(pointer: *mut T, name: &str) -> Result<&'a mut T> {
+    // SAFETY: The caller's promise covers what is not checked.
+    check(pointer, 1, name).map(|()| unsafe { &mut *pointer })
+}
+
 /// Like [`get`], where null is allowed.
 ///
 /// # Safety

@@ -2,34 +2,25 @@
 
 use std::ffi::c_char;
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 
-use h5frames::{Error, ErrorKind, FrameStack, Io, OpenOptions, Result};
+
+
+use crate::handle::h5frames_scan;
+use crate::request::h5frames_request;
+use h5frames::{Error, ErrorKind, Io, OpenOptions, Result};
 
 use crate::dtype::{self, h5frames_dtype};
 use crate::pointers::{get, optional, output, path, put, slice, text};
 use crate::status::{guard, h5frames_status, refusal};
 
-/// An open scan. Any number of threads may use it at once.
-pub struct h5frames_scan {
-    pub(crate) stack: FrameStack,
-    source_shapes: OnceLock<Vec<Vec<u64>>>,
-}
-
-impl h5frames_scan {
-    fn source_shapes(&self) -> &[Vec<u64>] {
-        self.source_shapes.get_or_init(|| self.stack.scan_shapes())
-    }
-}
-
-/// A memory map on local disks, and positional reads on network file systems.
+/// Positional reads, so that nothing that happens to a file can end the process.
 pub const H5FRAMES_IO_AUTO: u32 = 0;
 /// Memory maps.
 pub const H5FRAMES_IO_MMAP: u32 = 1;
 /// Positional reads.
 pub const H5FRAMES_IO_READ: u32 = 2;
 
-/// How to open a scan. Zero in any field is its default.
+/// The commonest options for opening a scan. Zero in any field is its default. A request has them all.
 #[repr(C)]
 pub struct h5frames_options {
     /// Datasets, groups or patterns that hold the frames. One applies to every source, several to a single
@@ -105,12 +96,35 @@ pub unsafe extern "C" fn h5frames_open_sources(
     scan: *mut *mut h5frames_scan,
 ) -> h5frames_status {
     // SAFETY: The caller vouches for its pointers, and for those in the options.
+    unsafe { open(sources, count, scan, || optional(options, "options")?.map_or(Ok(OpenOptions::new()), |own| own.to_rust())) }
+}
+
+/// Opens `count` sources as one scan, with the options of a request.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn h5frames_open_request(
+    sources: *const *const c_char,
+    count: usize,
+    request: *const h5frames_request,
+    scan: *mut *mut h5frames_scan,
+) -> h5frames_status {
+    // SAFETY: The caller vouches for its pointers.
+    unsafe { open(sources, count, scan, || Ok(get(request, "request")?.0.clone().into())) }
+}
+
+/// # Safety
+/// The pointers must be null or lead to `count` strings, and to room for a handle.
+unsafe fn open(
+    sources: *const *const c_char,
+    count: usize,
+    scan: *mut *mut h5frames_scan,
+    options: impl FnOnce() -> Result<OpenOptions>,
+) -> h5frames_status {
+    // SAFETY: The caller makes the same promise.
     guard(|| unsafe {
         put(scan, null_mut(), "scan")?;
-        let options = optional(options, "options")?.map(|options| options.to_rust()).transpose()?;
         let sources = slice(sources, count, "sources")?.iter().map(|&source| path(source, "source"));
-        let stack = options.unwrap_or_default().open_stack(sources.collect::<Result<Vec<_>>>()?)?;
-        put(scan, Box::into_raw(Box::new(h5frames_scan { stack, source_shapes: OnceLock::new() })), "scan")
+        let stack = options()?.open_stack(sources.collect::<Result<Vec<_>>>()?)?;
+        put(scan, Box::into_raw(Box::new(h5frames_scan::new(stack))), "scan")
     })
 }
 

@@ -44,7 +44,9 @@ pub const H5FRAMES_MISSING_SKIP: u32 = 1;
 /// Missing frames get the fill value, and are invalid.
 pub const H5FRAMES_MISSING_FILL: u32 = 2;
 
-/// What to read. Zero in any field is its default, so `{0}` selects every whole frame as it is stored.
+/// The commonest options of a read; a request has them all.
+///
+/// Zero in any field is its default, so `{0}` selects every whole frame as it is stored.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct h5frames_selection {

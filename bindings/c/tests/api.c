@@ -248,10 +248,48 @@ static void threads(void) {
     h5frames_close(scan);
 }
 
+static void requests(void) {
+    h5frames_request *request;
+    h5frames_scan *scan;
+    const char *source = EIGER;
+    OK(h5frames_request_new(NULL, &request));
+    REFUSED(h5frames_request_set(request, "colour", "red"), "no option");
+    REFUSED(h5frames_request_set(request, "size", "big"), "256x128");
+    REFUSED(h5frames_request_set(NULL, "size", "4"), "`request` is null");
+    OK(h5frames_request_set(request, "limit", "frames=15"));
+    FAILS(h5frames_open_request(&source, 1, request, &scan), H5FRAMES_ERROR_LIMIT, "frames=15");
+    OK(h5frames_request_set(request, "limit", "frames=16"));
+    OK(h5frames_request_set(request, "roi", "510:514,0:1"));
+    OK(h5frames_open_request(&source, 1, request, &scan));
+    h5frames_request_free(request);
+
+    // The gap starts at row 512, where both the file's mask and a marker flag it.
+    uint64_t frame = 3, shape[2] = {1062, 1028};
+    static uint8_t mask[1062][1028];
+    uint32_t pixels[4];
+    uint8_t valid[4];
+    h5frames_output output;
+    mask[511][0] = 1;
+    OK(h5frames_request_new(scan, &request));
+    OK(h5frames_request_set_frames(request, &frame, 1));
+    OK(h5frames_request_set_array(request, "mask", H5FRAMES_UINT8, shape, 2, mask));
+    OK(h5frames_get_request_output(scan, request, &output));
+    CHECK(output.shape[0] == 1 && output.shape[1] == 4 && output.bytes == sizeof pixels);
+    OK(h5frames_read_request(scan, request, pixels, sizeof pixels, valid));
+    CHECK(!memcmp(valid, "\1\0\0\0", 4));
+    OK(h5frames_request_set(request, "no_file_mask", "on"));
+    OK(h5frames_request_set(request, "markers", "off"));
+    OK(h5frames_read_request(scan, request, pixels, sizeof pixels, valid));
+    CHECK(!memcmp(valid, "\1\0\1\1", 4) && pixels[2] == UINT32_MAX);
+    h5frames_request_free(request);
+    h5frames_close(scan);
+}
+
 int main(void) {
     description();
     selections();
     options();
+    requests();
     refusals();
     threads();
     printf("The C interface of h5frames %s passes\n", h5frames_version());

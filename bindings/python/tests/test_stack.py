@@ -1,5 +1,6 @@
 """Opening, describing, reading and reducing."""
 
+import inspect
 import errno
 import io
 import pickle
@@ -264,3 +265,12 @@ def test_progress(scan, capsys):
 def test_import_is_light():
     code = "import sys, h5frames; assert not {'scipy', 'dask', 'h5py'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_every_option_of_the_library_is_a_keyword():
+    keywords = h5frames.Options.__annotations__.keys() | inspect.signature(h5frames.open).parameters.keys()
+    assert {spec["name"] for spec in h5frames._h5frames.options()} <= keywords
+
+
+def test_the_spellings_of_the_command_line_work(scan):
+    same(scan.read(size="4,6", markers="yes", shard="1/2"), scan.read(size=(4, 6), markers=True, shard=(1, 2)))
