@@ -8,8 +8,20 @@ use syn::visit::Visit;
 
 /// From the top down. Whatever is not listed is the base.
 const LAYERS: [&str; 14] = [
-    "fuzzing", "export", "api", "reduce", "engine", "prepare", "request", "scan", "hdf5/values", "hdf5/read", "hdf5/file",
-    "hdf5/format", "codec", "storage",
+    "fuzzing",
+    "export",
+    "api",
+    "reduce",
+    "engine",
+    "prepare",
+    "request",
+    "scan",
+    "hdf5/values",
+    "hdf5/read",
+    "hdf5/file",
+    "hdf5/format",
+    "codec",
+    "storage",
 ];
 
 /// The names of a module, from the crate's root.
@@ -34,7 +46,11 @@ impl Mentions {
         match path[0].as_str() {
             "crate" => path[1..].to_vec(),
             "self" => [&self.module, &path[1..]].concat(),
-            _ => [&self.module[..self.module.len() - supers.saturating_sub(self.inline_depth)], &path[supers..]].concat(),
+            _ => [
+                &self.module[..self.module.len() - supers.saturating_sub(self.inline_depth)],
+                &path[supers..],
+            ]
+            .concat(),
         }
     }
 
@@ -44,7 +60,9 @@ impl Mentions {
                 path.push(step.ident.to_string());
                 return self.add_tree(&step.tree, path, is_export);
             }
-            syn::UseTree::Group(group) => return group.items.iter().for_each(|tree| self.add_tree(tree, path.clone(), is_export)),
+            syn::UseTree::Group(group) => {
+                return group.items.iter().for_each(|tree| self.add_tree(tree, path.clone(), is_export));
+            }
             syn::UseTree::Name(name) => (name.ident.to_string(), name.ident.to_string()),
             syn::UseTree::Rename(rename) => (rename.ident.to_string(), rename.rename.to_string()),
             syn::UseTree::Glob(_) => ("*".into(), "*".into()),
@@ -91,7 +109,8 @@ impl Crate {
         for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
             let stem = path.file_stem().unwrap().to_str().unwrap().to_owned();
             let is_root = matches!(stem.as_str(), "mod" | "lib" | "main");
-            let module = if is_root { parent.to_vec() } else { [parent, std::slice::from_ref(&stem)].concat() };
+            let module =
+                if is_root { parent.to_vec() } else { [parent, std::slice::from_ref(&stem)].concat() };
             if path.is_file() {
                 let mut mentions = Mentions { module: module.clone(), ..Mentions::default() };
                 mentions.visit_file(&syn::parse_file(&fs::read_to_string(&path).unwrap()).unwrap());
@@ -106,7 +125,9 @@ impl Crate {
     fn definer(&self, path: &[String]) -> Module {
         let len = (0..=path.len()).rfind(|&len| self.0.contains_key(&path[..len])).unwrap();
         match path.get(len).and_then(|name| self.0[&path[..len]].exports.get(name)) {
-            Some(exported) if !exported.starts_with(&path[..=len]) && exported[..len] == path[..len] => self.definer(exported),
+            Some(exported) if !exported.starts_with(&path[..=len]) && exported[..len] == path[..len] => {
+                self.definer(exported)
+            }
             _ => path[..len].to_vec(),
         }
     }
@@ -129,8 +150,10 @@ fn python_needs() -> Needs {
     let mut needs = Needs::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         let Ok(source) = fs::read_to_string(&path) else { continue };
-        let imports = source.lines().filter_map(|line| line.trim().strip_prefix("from .")?.split_once(" import "));
-        let modules = imports.flat_map(|(module, names)| if module.is_empty() { names } else { module }.split(", "));
+        let imports =
+            source.lines().filter_map(|line| line.trim().strip_prefix("from .")?.split_once(" import "));
+        let modules =
+            imports.flat_map(|(module, names)| if module.is_empty() { names } else { module }.split(", "));
         needs.insert(path.file_stem().unwrap().to_str().unwrap().into(), modules.map(Into::into).collect());
     }
     needs
@@ -141,7 +164,8 @@ fn circles(mut needs: Needs) -> Needs {
     loop {
         let before = needs.clone();
         needs.values_mut().for_each(|needed| needed.retain(|file| before.contains_key(file)));
-        needs.retain(|file, needed| !needed.is_empty() && before.values().any(|others| others.contains(file)));
+        needs
+            .retain(|file, needed| !needed.is_empty() && before.values().any(|others| others.contains(file)));
         if needs == before {
             return needs;
         }
@@ -159,7 +183,9 @@ fn no_two_files_need_each_other() {
 
 #[test]
 fn imports_point_down() {
-    let depth = |file: &str| LAYERS.iter().position(|layer| Path::new(file).starts_with(layer)).unwrap_or(LAYERS.len());
+    let depth = |file: &str| {
+        LAYERS.iter().position(|layer| Path::new(file).starts_with(layer)).unwrap_or(LAYERS.len())
+    };
     let needs = Crate::read("src").needs();
     assert!(needs["engine/job"].contains("request/plan"), "a re-export is followed to its file");
     for (file, needed) in needs.iter().filter(|(file, _)| !matches!(file.as_str(), "" | "hdf5")) {

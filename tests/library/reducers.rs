@@ -76,13 +76,19 @@ fn a_reducer_gets_every_pixel_once_and_its_runs_in_order() {
 fn several_reducers_share_one_pass() {
     let frames = across_the_gap().invalid(Invalid::Zero).read::<u64>().unwrap();
     let (selection, passes) = counted(across_the_gap());
-    let odd = PerFrame::new(|count: &mut usize, rows: Rows<u32>| *count += rows.values.iter().filter(|&v| v % 2 == 1).count());
+    let odd = PerFrame::new(|count: &mut usize, rows: Rows<u32>| {
+        *count += rows.values.iter().filter(|&v| v % 2 == 1).count()
+    });
     let all = (odd, Image::new(Reduction::Sum), Measure::new(), Hits::new(&SparseOptions::default()));
     let (odd, image, stats, hits) = selection.run(all).unwrap();
     assert_eq!(passes.load(Relaxed), 1);
-    assert!(odd.into_iter().eq(frames.outer_iter().map(|frame| frame.iter().filter(|&v| v % 2 == 1).count())));
+    assert!(
+        odd.into_iter().eq(frames.outer_iter().map(|frame| frame.iter().filter(|&v| v % 2 == 1).count()))
+    );
     assert_eq!(image.values.to_array::<u64>().unwrap(), frames.sum_axis(Axis(0)).into_dyn());
-    assert!(stats.total.to_array::<u64>().unwrap().into_iter().eq(frames.outer_iter().map(|frame| frame.sum())));
+    assert!(
+        stats.total.to_array::<u64>().unwrap().into_iter().eq(frames.outer_iter().map(|frame| frame.sum()))
+    );
     assert_eq!(hits.nnz(), frames.iter().filter(|&&value| value > 0).count());
 }
 
@@ -96,7 +102,8 @@ fn a_sum_of_many_bright_frames_outgrows_32_bits() {
 
 #[test]
 fn a_shape_takes_no_decoding() {
-    let (selection, passes) = counted(open("eiger/scan_master.h5").select().window(Center::Auto, [64, 32]).bin(2));
+    let (selection, passes) =
+        counted(open("eiger/scan_master.h5").select().window(Center::Auto, [64, 32]).bin(2));
     assert_eq!((selection.dim().unwrap(), selection.frame_numbers().unwrap().len()), ((16, 32, 16), 16));
     assert_eq!(passes.load(Relaxed), 0);
 }

@@ -19,4 +19,3 @@ impl h5frames_scan {
         self.source_shapes.get_or_init(|| self.stack.scan_shapes())
     }
 }
-

@@ -5,8 +5,8 @@ use std::ffi::c_void;
 use h5frames::{Result, Selection};
 
 use crate::dtype::{self, h5frames_dtype};
-use crate::pointers::{self, get, optional, put};
 use crate::handle::h5frames_scan;
+use crate::pointers::{self, get, optional, put};
 use crate::request::h5frames_request;
 use crate::selection::h5frames_selection;
 use crate::status::{guard, h5frames_status, refusal};
@@ -96,20 +96,24 @@ unsafe fn select(scan: *const h5frames_scan, selection: *const h5frames_selectio
     // SAFETY: The caller makes the same promises.
     unsafe {
         let stack = &get(scan, "scan")?.stack;
-        optional(selection, "selection")?.map_or_else(|| Ok(stack.select()), |selection| selection.to_rust(stack))
+        optional(selection, "selection")?
+            .map_or_else(|| Ok(stack.select()), |selection| selection.to_rust(stack))
     }
 }
 
 /// # Safety
 /// Both must be null or handles.
-pub(crate) unsafe fn select_request(scan: *const h5frames_scan, request: *const h5frames_request) -> Result<Selection> {
+pub(crate) unsafe fn select_request(
+    scan: *const h5frames_scan,
+    request: *const h5frames_request,
+) -> Result<Selection> {
     // SAFETY: The caller makes the same promise.
     unsafe { Ok(get(scan, "scan")?.stack.select_with(get(request, "request")?.0.clone())) }
 }
 
 fn describe(selection: &Selection) -> Result<h5frames_output> {
     let shape = selection.shape()?;
-let dtype = selection.output_dtype();
+    let dtype = selection.output_dtype();
     let bytes = shape.iter().try_fold(dtype.size(), |bytes, &len| bytes.checked_mul(len as usize));
     let bytes = bytes.ok_or_else(|| refusal(format!("no buffer can hold {shape:?} {dtype} values")))?;
     Ok(h5frames_output { shape, dtype: dtype::to_code(dtype)?, bytes })

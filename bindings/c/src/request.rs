@@ -17,7 +17,10 @@ pub struct h5frames_request(pub(crate) Request);
 ///
 /// `*request` becomes a handle for `h5frames_request_free`, or null on failure.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn h5frames_request_new(scan: *const h5frames_scan, request: *mut *mut h5frames_request) -> h5frames_status {
+pub unsafe extern "C" fn h5frames_request_new(
+    scan: *const h5frames_scan,
+    request: *mut *mut h5frames_request,
+) -> h5frames_status {
     // SAFETY: The caller vouches for both pointers.
     guard(|| unsafe {
         put(request, null_mut(), "request")?;
@@ -30,7 +33,11 @@ pub unsafe extern "C" fn h5frames_request_new(scan: *const h5frames_scan, reques
 ///
 /// An option that takes no value there takes "on" or "off".
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn h5frames_request_set(request: *mut h5frames_request, name: *const c_char, value: *const c_char) -> h5frames_status {
+pub unsafe extern "C" fn h5frames_request_set(
+    request: *mut h5frames_request,
+    name: *const c_char,
+    value: *const c_char,
+) -> h5frames_status {
     // SAFETY: The caller vouches for the handle and the strings.
     guard(|| unsafe { get_mut(request, "request")?.0.set(text(name, "name")?, path(value, "value")?) })
 }
@@ -51,13 +58,19 @@ pub unsafe extern "C" fn h5frames_request_set_array(
         let shape: Vec<usize> = slice(shape, rank, "shape")?.iter().map(|&len| len as usize).collect();
         let len = shape.iter().try_fold(dtype.size(), |bytes, &len| bytes.checked_mul(len));
         let bytes = slice(values.cast(), len.ok_or_else(|| refusal("`shape` is too large"))?, "values")?;
-        get_mut(request, "request")?.0.set_array(text(name, "name")?, Values::from_bytes(dtype, &shape, bytes)?)
+        get_mut(request, "request")?
+            .0
+            .set_array(text(name, "name")?, Values::from_bytes(dtype, &shape, bytes)?)
     })
 }
 
 /// Sets the option "frames" to a copy of `count` frame numbers, in any order.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn h5frames_request_set_frames(request: *mut h5frames_request, frames: *const u64, count: usize) -> h5frames_status {
+pub unsafe extern "C" fn h5frames_request_set_frames(
+    request: *mut h5frames_request,
+    frames: *const u64,
+    count: usize,
+) -> h5frames_status {
     // SAFETY: The caller vouches for the handle and the array.
     guard(|| unsafe {
         get_mut(request, "request")?.0.set_frames(slice(frames, count, "frames")?);

@@ -3,8 +3,6 @@
 use std::ffi::c_char;
 use std::ptr::null_mut;
 
-
-
 use crate::handle::h5frames_scan;
 use crate::request::h5frames_request;
 use h5frames::{Error, ErrorKind, Io, OpenOptions, Result};
@@ -96,7 +94,11 @@ pub unsafe extern "C" fn h5frames_open_sources(
     scan: *mut *mut h5frames_scan,
 ) -> h5frames_status {
     // SAFETY: The caller vouches for its pointers, and for those in the options.
-    unsafe { open(sources, count, scan, || optional(options, "options")?.map_or(Ok(OpenOptions::new()), |own| own.to_rust())) }
+    unsafe {
+        open(sources, count, scan, || {
+            optional(options, "options")?.map_or(Ok(OpenOptions::new()), |own| own.to_rust())
+        })
+    }
 }
 
 /// Opens `count` sources as one scan, with the options of a request.
