@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// A memory map on local disks, and positional reads on network file systems.
+// Positional reads, so that nothing that happens to a file can end the process.
 #define H5FRAMES_IO_AUTO 0
 
 // Memory maps.
@@ -101,13 +101,18 @@ typedef enum h5frames_status {
   H5FRAMES_ERROR_INTERNAL = 12,
 } h5frames_status;
 
+// The options of the command line. Threads may share one as long as none of them changes it.
+typedef struct h5frames_request h5frames_request;
+
 // An open scan. Any number of threads may use it at once.
 typedef struct h5frames_scan h5frames_scan;
 
 // A pixel type, named as in NumPy: one of `H5FRAMES_UINT8` to `H5FRAMES_COMPLEX128`.
 typedef uint32_t h5frames_dtype;
 
-// What to read. Zero in any field is its default, so `{0}` selects every whole frame as it is stored.
+// The commonest options of a read; a request has them all.
+//
+// Zero in any field is its default, so `{0}` selects every whole frame as it is stored.
 typedef struct h5frames_selection {
   // The first of `frame_count` consecutive frames, counted from 0.
   uint64_t first_frame;
@@ -146,7 +151,7 @@ typedef struct h5frames_output {
   size_t bytes;
 } h5frames_output;
 
-// How to open a scan. Zero in any field is its default.
+// The commonest options for opening a scan. Zero in any field is its default. A request has them all.
 typedef struct h5frames_options {
   // Datasets, groups or patterns that hold the frames. One applies to every source, several to a single
   // source, and as many as there are sources pair up. Without any, the frames are found.
@@ -220,6 +225,11 @@ enum h5frames_status h5frames_get_output(const struct h5frames_scan *scan,
                                          const struct h5frames_selection *selection,
                                          struct h5frames_output *output);
 
+// The same for a request.
+enum h5frames_status h5frames_get_request_output(const struct h5frames_scan *scan,
+                                                 const struct h5frames_request *request,
+                                                 struct h5frames_output *output);
+
 // Decodes a selection straight into `out`, which must be aligned for its type. `selection` may be null.
 //
 // `bytes` must be what `h5frames_get_output` gives. `valid` is null, or gets one byte for each pixel: 1 if
@@ -230,6 +240,42 @@ enum h5frames_status h5frames_read(const struct h5frames_scan *scan,
                                    size_t bytes,
                                    uint8_t *valid);
 
+// The same for a request, whose options for opening files have no effect here.
+enum h5frames_status h5frames_read_request(const struct h5frames_scan *scan,
+                                           const struct h5frames_request *request,
+                                           void *out,
+                                           size_t bytes,
+                                           uint8_t *valid);
+
+// Makes a request with the options that `scan` was opened with, or with the defaults if that is null.
+//
+// `*request` becomes a handle for `h5frames_request_free`, or null on failure.
+enum h5frames_status h5frames_request_new(const struct h5frames_scan *scan,
+                                          struct h5frames_request **request);
+
+// Sets an option. The name has underscores, as in "sum_frames", and the value is spelt as on the command line.
+//
+// An option that takes no value there takes "on" or "off".
+enum h5frames_status h5frames_request_set(struct h5frames_request *request,
+                                          const char *name,
+                                          const char *value);
+
+// Gives an option such as "mask" a copy of a row-major array with `rank` axes, in place of a file's name.
+enum h5frames_status h5frames_request_set_array(struct h5frames_request *request,
+                                                const char *name,
+                                                h5frames_dtype dtype,
+                                                const uint64_t *shape,
+                                                size_t rank,
+                                                const void *values);
+
+// Sets the option "frames" to a copy of `count` frame numbers, in any order.
+enum h5frames_status h5frames_request_set_frames(struct h5frames_request *request,
+                                                 const uint64_t *frames,
+                                                 size_t count);
+
+// Frees a request. A scan that was opened with it stays open. Null is ignored.
+void h5frames_request_free(struct h5frames_request *request);
+
 // Opens "FILE" or "FILE::/path" with the default options. Either half may be a pattern.
 //
 // `*scan` becomes a handle for `h5frames_close`, or null on failure.
@@ -239,6 +285,12 @@ enum h5frames_status h5frames_open(const char *source, struct h5frames_scan **sc
 enum h5frames_status h5frames_open_sources(const char *const *sources,
                                            size_t count,
                                            const struct h5frames_options *options,
+                                           struct h5frames_scan **scan);
+
+// Opens `count` sources as one scan, with the options of a request.
+enum h5frames_status h5frames_open_request(const char *const *sources,
+                                           size_t count,
+                                           const struct h5frames_request *request,
                                            struct h5frames_scan **scan);
 
 // Closes a scan that no other thread is still using. Null is ignored.
