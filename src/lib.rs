@@ -69,7 +69,8 @@ pub use limits::Limits;
 pub use reduce::{Reduction, Rows, Sparse, SparseOptions, Stats};
 pub use remedy::{Remedy, Setting};
 pub use request::{
-    AxisRange, Center, Frames, Invalid, Missing, OptionGroup, OptionKind, OptionSpec, Request, ScanShape,
+    AxisRange, Center, Correction, Frames, Invalid, Missing, OptionGroup, OptionKind, OptionSpec, Reference,
+    Request, ScanShape,
 };
 pub use scan::{Fault, Geometry, Info, Origin, Source};
 pub use storage::{Io, Storage};

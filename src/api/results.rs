@@ -117,6 +117,7 @@ impl Selection {
         visit: impl Fn(Rows) -> Result<()> + Sync,
     ) -> Result<()> {
         self.refuse_orientation()?;
+        self.refuse_chosen_pixels()?;
         let job = self.dense_job(self.output_dtype(), with_validity)?;
         job.with_pass(|pass| {
             pass.for_each(
@@ -229,7 +230,7 @@ impl Selection {
         self.stack().scan.per_frame(source.as_ref(), self.frame_list()?, self.request().sum_frames as usize)
     }
 
-    /// Finds the valid pixels above a threshold in each prepared frame.
+    /// Finds the valid pixels above a threshold in each prepared frame. By default they get at least 32 bits.
     ///
     /// ```
     /// let scan = h5frames::FrameStack::open("fixtures/eiger/scan_master.h5")?;
@@ -252,11 +253,12 @@ impl Selection {
         with_real!(self.sparse_dtype(), T => self.run(Hits::<T, _>::into_sink(options, entries)))
     }
 
-    /// SciPy has no float16, and no entry is NaN.
+    /// SciPy has no float16, and its products wrap around in a narrow type. No entry is NaN.
     fn sparse_dtype(&self) -> Dtype {
         match self.clone().invalid(Invalid::Keep).output_dtype() {
             Dtype::F16 => Dtype::F32,
-            dtype => dtype,
+            dtype if self.request().dtype().is_some() => dtype,
+            dtype => Dtype::of(dtype.kind(), dtype.size().max(size_of::<u32>())).unwrap_or(dtype),
         }
     }
 
@@ -275,6 +277,8 @@ impl Selection {
         let whole = self.with_request(Request {
             sum_frames: 1,
             missing: Missing::Error,
+            dark: None,
+            flat: None,
             ..self.request().unprepared()
         });
         let purpose = Purpose { dtype: self.stack().dtype(), needs_validity: false, computes: false };

@@ -1,11 +1,13 @@
 //! The shape that a selection gives to the frame axis of its results.
 
+use std::ops::Range;
+
 use super::selection::Selection;
 use crate::buffer::Values;
 use crate::dtype::Dtype;
 use crate::error::Result;
 use crate::geometry::unravel;
-use crate::request::FrameCounts;
+use crate::request::{FrameCounts, Frames};
 
 impl Selection {
     /// The shape that the frame axis of a result takes, if [`with_scan_shape`](Self::with_scan_shape) gives it one.
@@ -41,6 +43,25 @@ impl Selection {
             Some(lengths) => Ok(lengths),
             None => Ok(vec![self.frame_list()?.len() / self.request().sum_frames]),
         }
+    }
+
+    /// The axes of the frames as an array: the [`frame_axes`](Self::frame_axes), and then the rows and the columns,
+    /// or one axis for chosen [`pixels`](Self::pixels).
+    pub fn array_shape(&self) -> Result<Vec<u64>> {
+        let [_, rows, columns] = self.shape()?;
+        let mut shape = self.frame_axes()?;
+        if self.request().pixels.is_none() {
+            shape.push(rows);
+        }
+        shape.push(columns);
+        Ok(shape)
+    }
+
+    /// The stored frames that make the prepared frames at some positions, for a worker that reads only those.
+    pub fn frames_at(&self, positions: Range<u64>) -> Result<Frames> {
+        let group = self.request().sum_frames;
+        let stored = positions.start.saturating_mul(group)..positions.end.saturating_mul(group);
+        Ok(Frames::of_spans(self.frame_list()?.spans(stored).map(|(_, span)| span)))
     }
 
     /// Each prepared frame's index along each axis of the [`scan_shape`](Self::scan_shape), as `[frames, axes]`.

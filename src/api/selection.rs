@@ -14,16 +14,17 @@ use crate::engine::{Cache, Depth, Job, Means, Observer, Progress};
 use crate::error::{Result, ensure, error};
 use crate::geometry::Index;
 use crate::reduce::{self, Measure, Outline, Reducer};
+use crate::remedy::Remedy;
 use crate::request::{
-    ArrayInput, AxisRange, Center, Frames, Invalid, Missing, Plan, Purpose, Request, Resolved, ScanShape,
-    pixel_in,
+    ArrayInput, AxisRange, Center, ChosenPixels, Correction, Frames, Images, Invalid, Missing, Plan, Purpose,
+    Reference, Request, Resolved, ScanShape, Side, pixel_in,
 };
 use crate::scan::FrameList;
 
 /// Some frames of a [`FrameStack`], a part of each, and how to prepare it.
 ///
 /// Coordinates are 0-based, `[row, column]`, half-open and those of the stored frame. Whatever the order of
-/// the calls, the steps are: crop, bin and sum frames, transpose, flip, take the square root, shift, convert.
+/// the calls, the steps are: crop, correct, bin and sum frames, transpose, flip, take the square root, shift, convert.
 /// Nothing is checked until the selection is used.
 ///
 /// A pixel is *invalid* outside the frame, in a filled-in missing frame, where no virtual mapping reaches,
@@ -51,6 +52,8 @@ pub struct Selection {
 struct Known {
     frames: OnceLock<Arc<FrameList>>,
     resolved: OnceLock<Resolved>,
+    chosen: OnceLock<Arc<ChosenPixels>>,
+    correction: OnceLock<Correction>,
 }
 
 impl FrameStack {
@@ -110,6 +113,38 @@ impl Selection {
             request.size = Some(size.map(Index::to_u64));
             request.center = Some(center.into());
         })
+    }
+
+    /// Chooses the pixels where a mask with the shape of a stored frame is true.
+    ///
+    /// Each frame then is one row of them, in row-major order. They can be read, streamed and batched.
+    ///
+    /// ```
+    /// let scan = h5frames::FrameStack::open("fixtures/eiger/scan_master.h5")?;
+    /// let diagonal = ndarray::Array2::from_shape_fn((1062, 1028), |(row, column)| row == column);
+    /// assert_eq!(scan.select().pixels(diagonal).read::<u32>()?.dim(), (16, 1, 1028));
+    /// # Ok::<(), h5frames::Error>(())
+    /// ```
+    pub fn pixels(self, mask: impl Into<Arc<Array2<bool>>>) -> Self {
+        let flags = ArrayInput::Memory(Values::of_flags(mask.into().view().into_dyn()).into());
+        self.choose(|request| request.pixels = Some(flags))
+    }
+
+    /// Subtracts a dark image before every other step. The frames become `float32`, and 0 where invalid.
+    pub fn dark(self, image: impl Into<Reference>) -> Self {
+        self.choose(|request| request.dark = Some(image.into().0))
+    }
+
+    /// Divides by a flat image less any [`dark`](Self::dark) one. A pixel is invalid unless that is positive.
+    pub fn flat(self, image: impl Into<Reference>) -> Self {
+        self.choose(|request| request.flat = Some(image.into().0))
+    }
+
+    /// Hands over the [`correction`](Self::correction) of a selection with the same window and the same dark and
+    /// flat images, so that it is not worked out again. Call this after the methods that choose frames and pixels.
+    pub fn reusing(self, correction: Correction) -> Self {
+        let known = Known { correction: correction.into(), ..Known::default() };
+        Self { known: known.into(), ..self }
     }
 
     /// Sets the output type of the methods that do not name one.
@@ -201,7 +236,7 @@ impl Selection {
     }
 }
 
-/// What follows from the options. Only a centre of mass takes any decoding, and only [`center`](Self::center) needs that.
+/// What follows from the options. Only [`center`](Self::center) and [`correction`](Self::correction) may decode.
 impl Selection {
     /// The stack that it selects from.
     pub fn stack(&self) -> &FrameStack {
@@ -222,6 +257,9 @@ impl Selection {
             .check()
             .and_then(|()| self.request.window_size(scan))
             .map_err(|error| scan.blame(error))?;
+        if let Some(chosen) = self.chosen()? {
+            return Ok([frames, 1, chosen.count() as u64]);
+        }
         let [rows, columns] =
             self.request.orientation.shape(size.map(|len| (len / self.request.bin) as usize));
         Ok([frames, rows as u64, columns as u64])
@@ -235,7 +273,7 @@ impl Selection {
     /// The type of the output where a method does not name one.
     ///
     /// Unless [`dtype`](Self::dtype) sets it, that is the stack's type, or at least 32 bits for bins and
-    /// summed frames, or a float for square roots and NaN.
+    /// summed frames, or a float for corrections, square roots and NaN.
     pub fn output_dtype(&self) -> Dtype {
         self.request.output_dtype(self.stack.dtype())
     }
@@ -256,8 +294,26 @@ impl Selection {
         Ok(self.resolved()?.center)
     }
 
+    /// What the [`dark`](Self::dark) and [`flat`](Self::flat) images come to within the window, if there are any.
+    pub fn correction(&self) -> Result<Option<Correction>> {
+        if !self.request.corrects() {
+            return Ok(None);
+        }
+        let window = self.resolved()?.window;
+        let work_out = || {
+            let correction = remembered(&self.known.correction, || self.find_correction(window))?;
+            let has_the_same_images = correction.dark.is_some() == self.request.dark.is_some()
+                && correction.divisor.is_some() == self.request.flat.is_some();
+            ensure!(has_the_same_images, Request, "the correction was made of other images");
+            correction.check(window, self.stack.dtype())?;
+            Ok(Some(correction.clone()))
+        };
+        work_out().map_err(|error| self.stack.scan.blame(error))
+    }
+
     /// Runs a reducer on the prepared frames, or a tuple of reducers in one pass. See [`reduce`](mod@crate::reduce).
     pub fn run<R: Reducer>(&self, reducer: R) -> Result<R::Output> {
+        self.refuse_chosen_pixels()?;
         let needs = reducer.needs();
         if !needs.orients_itself {
             self.refuse_orientation()?;
@@ -267,6 +323,16 @@ impl Selection {
         let job = self.job(purpose, if needs.deep_bands { Depth::Deep } else { Depth::Shallow })?;
         reduce::run(reducer, &Outline { job: &job, request: &self.request })
             .map_err(|error| self.stack.scan.blame(error))
+    }
+
+    pub(crate) fn refuse_chosen_pixels(&self) -> Result<()> {
+        ensure!(
+            self.request.pixels.is_none(),
+            Request,
+            [Remedy::choose("mask", "leaves pixels out of other results")],
+            "chosen pixels can only be read"
+        );
+        Ok(())
     }
 
     pub(super) fn refuse_orientation(&self) -> Result<()> {
@@ -280,7 +346,18 @@ impl Selection {
 
     /// Another request on the same stack, with the same observer.
     pub(crate) fn with_request(&self, request: Request) -> Self {
-        Self { observer: self.observer.clone(), ..self.stack.select_with(request) }
+        self.observing(self.stack.select_with(request))
+    }
+
+    /// Gives another selection this one's observer.
+    pub(super) fn observing(&self, other: Self) -> Self {
+        Self { observer: self.observer.clone(), ..other }
+    }
+
+    fn chosen(&self) -> Result<Option<&Arc<ChosenPixels>>> {
+        let Some(mask) = &self.request.pixels else { return Ok(None) };
+        let load = || ChosenPixels::load(mask, &self.request.access, self.stack.frame_shape()).map(Arc::new);
+        remembered(&self.known.chosen, load).map(Some).map_err(|error| self.stack.scan.blame(error))
     }
 
     pub(super) fn frame_list(&self) -> Result<&Arc<FrameList>> {
@@ -295,9 +372,14 @@ impl Selection {
         // The options that change without undoing what is known are checked here each time.
         self.shape()?;
         remembered(&self.known.resolved, || {
-            self.request
+            let mut resolved = self
+                .request
                 .resolve(scan, self.frame_list()?.clone(), || self.center_of_mass())
-                .map_err(|error| scan.blame(error))
+                .map_err(|error| scan.blame(error))?;
+            if let Some(chosen) = self.chosen()? {
+                resolved.window = chosen.rectangle.map(Side::of);
+            }
+            Ok(resolved)
         })
     }
 
@@ -311,20 +393,22 @@ impl Selection {
             ..self.request.unprepared()
         });
         let find = || {
-            let stats = with_real!(self.stack.dtype(), T => whole.run(Measure::<T>::new()))?;
+            let stats = with_real!(whole.exact_dtype(), T => whole.run(Measure::<T>::new()))?;
             let mass = stats
                 .overall_center()?
                 .ok_or_else(|| error!(Request, "the frames hold no counts to find a centre in"))?;
             pixel_in(mass.map(f64::round_ties_even), self.stack.frame_shape(), "centre of mass")
         };
         let Some(folder) = &self.request.cache else { return find() };
-        let purpose = Purpose { dtype: self.stack.dtype(), needs_validity: true, computes: true };
+        let purpose = Purpose { dtype: whole.exact_dtype(), needs_validity: true, computes: true };
         Cache(folder).center(&whole.plan(purpose)?, find)
     }
 
     fn plan(&self, purpose: Purpose) -> Result<Plan> {
         let scan = &self.stack.scan;
-        Plan::new(scan, &self.request, self.resolved()?, purpose).map_err(|error| scan.blame(error))
+        let resolved = self.resolved()?;
+        let images = Images { chosen: self.chosen()?.cloned(), correction: self.correction()? };
+        Plan::new(scan, &self.request, resolved, images, purpose).map_err(|error| scan.blame(error))
     }
 
     pub(super) fn uncached_job(&self, purpose: Purpose, depth: Depth) -> Result<Job> {

@@ -20,7 +20,6 @@ type Spares = Mutex<Vec<Buffer>>;
 
 /// An iterator that decodes up to two batches ahead on other threads.
 /// See [`Selection::batches`](crate::Selection::batches).
-
 ///
 /// After an error it goes on with the next batch, unless [`retry`](Self::retry) is called. It can be dropped
 /// at any time.
@@ -62,8 +61,8 @@ impl Epoch {
         let job = self.job.subset(&positions);
         let plan = &job.plan;
         let mut buffer = lock(&self.spares).pop().unwrap_or_default();
-        job.read_into(buffer.resize(positions.len().saturating_mul(plan.frame_bytes()))?, &mut [])?;
-        let [rows, columns] = plan.orientation.shape(plan.shape);
+        job.read_into(buffer.resize(positions.len().saturating_mul(plan.output_bytes()))?, &mut [])?;
+        let [rows, columns] = plan.output_shape();
         Ok(Batch {
             values: Values::new(plan.dtype, &[positions.len(), rows, columns], buffer),
             frame_numbers: plan.frame_numbers(),

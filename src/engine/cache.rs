@@ -38,6 +38,7 @@ impl Cache<'_> {
         // Frames are turned on their way out, so all orientations share an entry.
         let mut unturned = job.restarted();
         unturned.plan.orientation = Orientation::default();
+        unturned.plan.gathers = false;
         let plan = &unturned.plan;
         let [rows, columns] = plan.shape;
         let shape = [plan.len(), rows as u64, columns as u64];

@@ -6,6 +6,7 @@ use super::worker::Worker;
 use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::hdf5::read::Reader;
+use crate::prepare::gather;
 
 /// Threads that first touch the same huge page both clear one, so a unit of a large output spans several.
 const FRESH_BYTES: u64 = 8 << 20;
@@ -43,11 +44,11 @@ impl Job {
                 run.clone().map_while(|_| all.split_off_mut(..len)).collect()
             };
             let mut left = Out {
-                values: frames_of(&mut values, plan.frame_bytes()),
-                valid: frames_of(&mut valid, plan.pixels()),
+                values: frames_of(&mut values, plan.output_bytes()),
+                valid: frames_of(&mut valid, plan.output_pixels()),
             };
             self.row_split(&run).map(move |rows| {
-                let pixels = rows.len() * plan.shape[1];
+                let pixels = plan.output_len(&rows);
                 let front_of = |frames: &mut Vec<&'a mut [u8]>, len: usize| {
                     frames.iter_mut().filter_map(|frame| frame.split_off_mut(..len)).collect()
                 };
@@ -66,10 +67,10 @@ impl Job {
     /// Passes the frames to `consume` in order, a few at a time.
     pub fn stream(&self, with_validity: bool, consume: &mut Consume) -> Result<()> {
         let plan = &self.plan;
-        let frames_in = |bytes: u64| bytes / plan.frame_bytes().max(1) as u64;
+        let frames_in = |bytes: u64| bytes / plan.output_bytes().max(1) as u64;
         let resize = |streamed: &mut Streamed, frames: u64| -> Result<()> {
-            streamed.values.resize(frames as usize * plan.frame_bytes())?;
-            streamed.valid.resize(if with_validity { frames as usize * plan.pixels() } else { 0 })?;
+            streamed.values.resize(frames as usize * plan.output_bytes())?;
+            streamed.valid.resize(if with_validity { frames as usize * plan.output_pixels() } else { 0 })?;
             Ok(())
         };
         if self.tiling.is_tiled && self.tiling.chunk_frames > frames_in(MOST_BYTES).max(1) {
@@ -84,8 +85,8 @@ impl Job {
         }
         let work = |reader: &mut Reader, worker: &mut Worker, unit: Unit, streamed: &mut Streamed| {
             resize(streamed, unit.frames.end - unit.frames.start)?;
-            let values = streamed.values.get_mut().chunks_mut(plan.frame_bytes()).collect();
-            let valid = streamed.valid.get_mut().chunks_mut(plan.pixels()).collect();
+            let values = streamed.values.get_mut().chunks_mut(plan.output_bytes()).collect();
+            let valid = streamed.valid.get_mut().chunks_mut(plan.output_pixels()).collect();
             self.write(reader, worker, &unit, &mut Out { values, valid })
         };
         let units = self.units(frames_in(MOST_BYTES));
@@ -101,12 +102,24 @@ impl Job {
         }
         worker.run(reader, self, unit, &mut |band| {
             let rows = band.rows.start - unit.rows.start..band.rows.end - unit.rows.start;
+            let band_rows = &band.rows;
             let skipped = (band.frames.start - unit.frames.start) as usize;
             let place = |band: &[u8], frames: &mut [&mut [u8]], size: usize| {
                 for (from, to) in
                     band.chunks_exact(rows.len() * plan.shape[1] * size).zip(frames.iter_mut().skip(skipped))
                 {
-                    plan.orientation.place(from, size, rows.clone(), [unit.rows.len(), plan.shape[1]], to);
+                    if let Some(chosen) = plan.gathered() {
+                        let before = plan.output_len(&(unit.rows.start..band_rows.start));
+                        gather(chosen, from, size, band_rows, &mut to[before * size..]);
+                    } else {
+                        plan.orientation.place(
+                            from,
+                            size,
+                            rows.clone(),
+                            [unit.rows.len(), plan.shape[1]],
+                            to,
+                        );
+                    }
                 }
             };
             place(band.values, &mut out.values, plan.dtype.size());

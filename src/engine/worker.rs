@@ -42,6 +42,11 @@ impl Worker {
         for first in unit.frames.clone().step_by(together as usize) {
             let frames = first..unit.frames.end.min(first + together);
             for rows in job.tiling.bands(&unit.rows) {
+                let needed = match job.plan.gathered() {
+                    Some(chosen) => chosen.needed_rows(&rows),
+                    None => Some(rows),
+                };
+                let Some(rows) = needed else { continue };
                 self.load(reader, job, &frames, &rows).map_err(|error| job.plan.scan.blame(error))?;
                 let pixels = &self.pipeline.pixels;
                 sink(RawBand {

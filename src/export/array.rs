@@ -110,8 +110,7 @@ pub fn write_frames(
     if written.dtype != selection.output_dtype() {
         selection = selection.dtype(written.dtype);
     }
-    let mut shape = selection.frame_axes()?;
-    shape.extend(&selection.shape()?[1..]);
+    let shape = selection.array_shape()?;
     if let Some(valid) = &mut valid {
         valid.write_all(&npy::header(None, &shape))?;
     }

@@ -30,6 +30,7 @@ const PIXELS_PER_THICKNESS: usize = 700;
 /// It shows the whole frame, binned, transposed and flipped as the selection is, with the window outlined in
 /// red. Pixels that are valid in no frame are grey.
 pub fn write_preview(selection: &Selection, out: &mut dyn Write) -> Result<()> {
+    selection.refuse_chosen_pixels()?;
     let (whole_frames, window) = overview(selection)?;
     let (image, valid) = whole_frames.dtype(Dtype::F32).reduce_with_validity(Reduction::Sum)?;
     let (height, width) = valid.dim();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::gather::ChosenOnly;
 use super::masks::{Masks, Unmasked};
 use super::pixels::Pixels;
 use super::validity::{self, Validity};
@@ -87,7 +88,7 @@ impl FrameDecoder {
                 validity.invalidate(frame, &mut []);
             }
         }
-        decode_into(reader, plan, positions, rows, out, &mut validity)?;
+        decode_into(reader, plan, positions, rows, out, &mut ChosenOnly::new(plan, rows, &mut validity))?;
         for (frame, out) in out.iter_mut().enumerate() {
             if self.presence.is_missing(frame) {
                 validity.invalidate(frame, out);

@@ -4,7 +4,9 @@
 //! [`validity`], while they are decoded.
 
 mod bin;
+mod correct;
 mod decode;
+mod gather;
 mod masks;
 mod orient;
 mod overwrite;
@@ -15,6 +17,7 @@ mod sums;
 mod validity;
 
 pub use decode::{decode_into, locate};
+pub use gather::gather;
 pub use masks::Masks;
 pub use overwrite::overwrite;
 pub use pipeline::Pipeline;

@@ -6,7 +6,7 @@ use super::bin::Binner;
 use super::decode::FrameDecoder;
 use super::masks::Masks;
 use super::pixels::Pixels;
-use super::{overwrite, sqrt};
+use super::{correct, gather, overwrite, sqrt};
 use crate::error::Result;
 use crate::geometry::cut;
 use crate::hdf5::read::Reader;
@@ -37,7 +37,8 @@ impl Pipeline {
         let Self { decoder, binner, pixels } = self;
         let stored = plan.stored(frames);
         let mut decode = |positions: Range<u64>, pixels: &mut Pixels| {
-            decoder.decode(reader, plan, masks, positions, rows, pixels)
+            decoder.decode(reader, plan, masks, positions, rows, pixels)?;
+            correct::correct(plan, rows, pixels)
         };
         if plan.sums() {
             binner.start(plan, (frames.end - frames.start) as usize, rows.len())?;
@@ -50,6 +51,7 @@ impl Pipeline {
             decode(stored, pixels)?;
         }
         sqrt::take_roots(plan, pixels)?;
+        gather::clear_others(plan, rows, pixels);
         overwrite::finish(plan, pixels)
     }
 }

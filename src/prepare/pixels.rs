@@ -34,6 +34,15 @@ impl Pixels {
         Ok(())
     }
 
+    /// Replaces the values with as many of another type. `fill` gets the old ones, their validity and the new ones.
+    pub fn replace(&mut self, dtype: Dtype, fill: impl FnOnce(&[u8], &mut [u8], &mut [u8])) -> Result<()> {
+        let count = self.values.get::<u8>().len() / self.dtype.size();
+        fill(self.values.get(), self.valid.get_mut(), self.spare.resize(count * dtype.size())?);
+        std::mem::swap(&mut self.values, &mut self.spare);
+        self.dtype = dtype;
+        Ok(())
+    }
+
     /// Converts the values, and fails on one that does not fit.
     pub fn convert(&mut self, dtype: Dtype) -> Result<()> {
         if self.dtype != dtype {

@@ -12,7 +12,9 @@ use bytemuck::cast_slice_mut;
 use ndarray::Array2;
 
 use super::band::Band;
+use super::moments::Moments;
 use super::reducer::{Needs, Outline, Pixel, Reducer};
+use super::variance::Variance;
 use crate::buffer::{Buffer, Values};
 use crate::dtype::{Dtype, Element, MOST_PARTIAL_TERMS, Real};
 use crate::error::{Error, Result, bail};
@@ -39,6 +41,15 @@ pub enum Reduction {
     Mean,
     /// In the type of the frames; 0 for a pixel that is never valid.
     Max,
+    /// The mean squared distance from the mean, as NumPy's `var`. Its type and its frames are those of the mean.
+    Variance,
+}
+
+impl Reduction {
+    /// Whether it is an average over the frames in which a pixel is valid.
+    fn averages(self) -> bool {
+        matches!(self, Self::Mean | Self::Variance)
+    }
 }
 
 impl FromStr for Reduction {
@@ -49,7 +60,8 @@ impl FromStr for Reduction {
             "sum" => Ok(Self::Sum),
             "mean" => Ok(Self::Mean),
             "max" => Ok(Self::Max),
-            _ => bail!(Request, "op is sum, mean or max, not {name:?}"),
+            "var" => Ok(Self::Variance),
+            _ => bail!(Request, "op is sum, mean, max or var, not {name:?}"),
         }
     }
 }
@@ -85,7 +97,7 @@ impl<T: Pixel> Image<T> {
     pub fn without_validity(self) -> Self {
         // Where no value is below 0, an invalid one cannot be the maximum by mistake.
         let is_signed_max = self.reduction == Reduction::Max && T::DTYPE.kind() != 'u';
-        Self { counts_valid: is_signed_max || self.reduction == Reduction::Mean, ..self }
+        Self { counts_valid: is_signed_max || self.reduction.averages(), ..self }
     }
 }
 
@@ -102,18 +114,21 @@ struct Stretch<T: Real> {
     next_frame: usize,
     /// The sums that have come before their turn, by their first frame, each with the frame after its last.
     early: BTreeMap<usize, (usize, Vec<T::Partial>)>,
+    /// What takes the place of the sums where the variance is wanted.
+    variance: Option<Variance<T>>,
 }
 
 /// A worker's sums over the frames of one band.
 #[derive(Default)]
-pub struct BandSums {
+pub struct BandSums<T: Real> {
     sums: Buffer,
     whole_bins: Buffer,
+    moments: Option<Moments<T>>,
 }
 
 impl<T: Pixel> Reducer for Image<T> {
     type Pixel = T;
-    type Worker = BandSums;
+    type Worker = BandSums<T>;
     type Partial = ();
     type Total = ();
     type Output = ReducedImage;
@@ -128,7 +143,8 @@ impl<T: Pixel> Reducer for Image<T> {
         self.has_bins = outline.job.plan.sums();
         for rows in outline.job.tiling.bands(&(0..rows)) {
             let len = rows.len() * columns;
-            let mut recent = zeroed(len)?;
+            let is_variance = self.reduction == Reduction::Variance;
+            let mut recent = zeroed(if is_variance { 0 } else { len })?;
             if self.reduction == Reduction::Max && self.counts_valid {
                 recent.fill(T::Partial::least());
             }
@@ -140,13 +156,14 @@ impl<T: Pixel> Reducer for Image<T> {
                 counts,
                 next_frame: 0,
                 early: BTreeMap::new(),
+                variance: is_variance.then(|| Variance::new(len)).transpose()?,
             };
             self.stretches.push((rows.start, Mutex::new(stretch)));
         }
         Ok(())
     }
 
-    fn add(&self, worker: &mut BandSums, (): &mut (), band: &Band<T>) -> Result<()> {
+    fn add(&self, worker: &mut BandSums<T>, (): &mut (), band: &Band<T>) -> Result<()> {
         let (_, stretch) =
             &self.stretches[self.stretches.partition_point(|(first, _)| *first < band.rows.start)];
         let len = band.frame_len();
@@ -154,15 +171,26 @@ impl<T: Pixel> Reducer for Image<T> {
             raise(&mut lock(stretch).recent, band, self.counts_valid);
         } else {
             let mut values = band.values;
-            // A mean has no use for the part of a bin that is valid.
-            if self.reduction == Reduction::Mean && self.has_bins {
+            // An average has no use for the part of a bin that is valid.
+            if self.reduction.averages() && self.has_bins {
                 worker.whole_bins.resize_as(values.len())?.copy_from_slice(values);
                 overwrite(worker.whole_bins.get_mut(), T::DTYPE, band.valid, Invalid::Zero);
                 values = worker.whole_bins.get();
             }
-            let sums = worker.sums.resize_as(len)?;
-            exact(add_frames(sums, values))?;
-            lock(stretch).add_sums(sums, &band.frames)?;
+            if self.reduction == Reduction::Variance {
+                let moments = match &mut worker.moments {
+                    Some(moments) if moments.capacity() >= len => moments,
+                    too_small => too_small.insert(Moments::new(len)?),
+                };
+                moments.measure(len, values, band.valid);
+                if let Some(variance) = &mut lock(stretch).variance {
+                    variance.add(moments, &band.frames);
+                }
+            } else {
+                let sums = worker.sums.resize_as(len)?;
+                exact(add_frames(sums, values))?;
+                lock(stretch).add_sums(sums, &band.frames)?;
+            }
         }
         if self.counts_valid {
             for frames in band.valid.chunks(usize::from(u8::MAX) * len) {
@@ -181,7 +209,10 @@ impl<T: Pixel> Reducer for Image<T> {
     /// The selection's type and its treatment of invalid pixels apply to the image.
     fn finish(self, (): (), outline: &Outline) -> Result<ReducedImage> {
         let request = outline.request;
-        let mut image = self.join(outline)?;
+        let mut image = match self.reduction {
+            Reduction::Variance => self.join_variances(outline)?,
+            _ => self.join(outline)?,
+        };
         let counts: Vec<u32> = self
             .stretches
             .iter()
@@ -223,6 +254,23 @@ impl<T: Pixel> Reducer for Image<T> {
 }
 
 impl<T: Pixel> Image<T> {
+    fn join_variances(&self, outline: &Outline) -> Result<Values> {
+        let mut image = Values::zeroed(Dtype::F64, &outline.frame_shape())?;
+        let mut left: &mut [f64] = cast_slice_mut(image.as_bytes_mut());
+        let parts = self.stretches.iter().map(|(_, stretch)| {
+            let len = lock(stretch).counts.len();
+            (stretch, left.split_off_mut(..len).unwrap_or_default())
+        });
+        executor::for_each(outline.job.means.threads, parts, |(): &mut (), (stretch, out)| {
+            let mut stretch = lock(stretch);
+            if let Some(variance) = stretch.variance.take() {
+                variance.write(&stretch.counts, out);
+            }
+            Ok(())
+        })?;
+        Ok(image)
+    }
+
     /// Puts the stretches together as one image of the wide type.
     fn join(&self, outline: &Outline) -> Result<Values> {
         let mut image = Values::zeroed(T::Wide::DTYPE, &outline.frame_shape())?;

@@ -20,6 +20,7 @@
 mod band;
 mod by_pixel;
 mod image;
+mod moments;
 mod per_frame;
 mod reducer;
 mod run;
@@ -27,6 +28,7 @@ mod sparse;
 mod sparse_matrix;
 mod stats;
 mod tuples;
+mod variance;
 
 pub use band::{Band, Rows};
 pub use image::{Image, ReducedImage, Reduction};

@@ -18,6 +18,13 @@ pub use from_tiff::failure as tiff_failure;
 /// The longest header of an npy file that is read. NumPy's own limit is lower.
 const LONGEST_NPY_HEADER: u32 = 1 << 16;
 
+/// Whether a name is that of a `.npy` or `.tif` file, and so not that of an HDF5 source.
+pub fn is_array_file(source: &OsStr) -> bool {
+    let Source { file, path } = Source::parse(source);
+    let extension = file.extension().map(|extension| extension.to_string_lossy().to_lowercase());
+    path.is_none() && matches!(extension.as_deref(), Some("npy" | "tif" | "tiff"))
+}
+
 /// Reads a `.npy` or `.tif` file, or `FILE::/path`. Booleans become bytes.
 pub fn read_array(source: &OsStr, access: &Access) -> Result<Values> {
     let Source { file, path } = Source::parse(source);

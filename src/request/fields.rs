@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::array_input::ArrayInput;
 use super::choices::{Invalid, Missing};
+use super::correction::Reference;
 use super::frames::{AxisRange, Frames};
 use super::orientation::Orientation;
 use super::scan_shape::ScanShape;
@@ -44,6 +45,9 @@ pub struct Request {
     pub(crate) roi: Option<[AxisRange; 2]>,
     pub(crate) size: Option<[u64; 2]>,
     pub(crate) center: Option<Center>,
+    pub(crate) pixels: Option<ArrayInput>,
+    pub(crate) dark: Option<ArrayInput>,
+    pub(crate) flat: Option<ArrayInput>,
     pub(crate) bin: u64,
     pub(crate) sum_frames: u64,
     pub(crate) orientation: Orientation,
@@ -70,6 +74,9 @@ impl Default for Request {
             roi: None,
             size: None,
             center: None,
+            pixels: None,
+            dark: None,
+            flat: None,
             bin: 1,
             sum_frames: 1,
             orientation: Orientation::default(),
@@ -103,6 +110,13 @@ impl Request {
         }
         let has_window = self.center.is_none() || self.size.is_some();
         ensure!(has_window, Request, [Remedy::choose("size", "gives one")], "center needs a size");
+        let is_rearranged =
+            self.roi.is_some() || self.size.is_some() || self.bin > 1 || !self.orientation.is_as_stored();
+        ensure!(
+            self.pixels.is_none() || !is_rearranged,
+            Request,
+            "chosen pixels cannot also be cropped, binned, transposed, flipped or shifted"
+        );
         let has_mask = !self.invert_mask || self.mask.is_some();
         ensure!(has_mask, Request, [Remedy::choose("mask", "gives one")], "there is no mask to invert");
         Ok(())
@@ -110,7 +124,9 @@ impl Request {
 
     /// The sources that its options name, beside those of the frames.
     pub fn inputs(&self) -> Vec<&OsStr> {
-        self.mask.iter().filter_map(ArrayInput::source).collect()
+        let mut names: Vec<_> = self.references().filter(|name| !Reference::is_auto(name)).collect();
+        names.extend(self.mask.iter().chain(&self.pixels).filter_map(ArrayInput::source));
+        names
     }
 
     /// The type that it asks for, if it does.
@@ -148,12 +164,13 @@ impl Request {
         attached.cloned().unwrap_or_default()
     }
 
-    /// The same frames, masks and marker rule, with the whole of each stored frame as it is.
+    /// The same frames, correction, masks and marker rule, with the whole of each frame as it lies in the file.
     pub(crate) fn unprepared(&self) -> Self {
         Self {
             roi: None,
             size: None,
             center: None,
+            pixels: None,
             bin: 1,
             orientation: Orientation::default(),
             sqrt: false,
@@ -163,6 +180,32 @@ impl Request {
         }
     }
 
+    /// The names that the dark and the flat image are given by.
+    fn references(&self) -> impl Iterator<Item = &OsStr> {
+        self.dark.iter().chain(&self.flat).filter_map(ArrayInput::source)
+    }
+
+    /// What carries over to the frames whose mean is a dark or a flat image.
+    pub(crate) fn for_reference(&self) -> Self {
+        Self {
+            access: self.access.clone(),
+            missing: self.missing,
+            no_file_mask: self.no_file_mask,
+            markers: self.markers,
+            ..Self::default()
+        }
+    }
+
+    /// Whether a dark or a flat image corrects the frames.
+    pub(crate) fn corrects(&self) -> bool {
+        self.dark.is_some() || self.flat.is_some()
+    }
+
+    /// The type of the frames after any correction.
+    fn corrected_dtype(&self, stored: Dtype) -> Dtype {
+        if self.corrects() { Dtype::F32 } else { stored }
+    }
+
     /// Whether pixels or frames are added up.
     pub(crate) fn sums(&self) -> bool {
         self.bin > 1 || self.sum_frames > 1
@@ -170,6 +213,7 @@ impl Request {
 
     /// The type of frames that are read, where the caller names none.
     pub(crate) fn output_dtype(&self, stored: Dtype) -> Dtype {
+        let stored = self.corrected_dtype(stored);
         let at_least_32_bits = Dtype::of(stored.kind(), stored.size().max(4)).unwrap_or(stored);
         let summed = if self.sums() { at_least_32_bits } else { stored };
         self.dtype.unwrap_or(match self.invalid {
@@ -181,6 +225,7 @@ impl Request {
 
     /// The type in which prepared frames lose nothing, for results that are computed from them.
     pub(crate) fn exact_dtype(&self, stored: Dtype) -> Dtype {
+        let stored = self.corrected_dtype(stored);
         let summed = if self.sums() { stored.wide() } else { stored };
         match self.sqrt {
             true if stored == Dtype::F64 || self.dtype == Some(Dtype::F64) => Dtype::F64,

@@ -6,6 +6,8 @@
 mod array_file;
 mod array_input;
 mod choices;
+mod chosen;
+mod correction;
 mod fields;
 mod frames;
 mod options;
@@ -15,15 +17,18 @@ mod resolved;
 mod scan_shape;
 mod window;
 
+pub use array_file::is_array_file;
 #[cfg(feature = "export")]
 pub use array_file::tiff_failure;
 pub use array_input::ArrayInput;
 pub use choices::{Invalid, Missing};
+pub use chosen::ChosenPixels;
+pub use correction::{Correction, Reference};
 pub use fields::Request;
 pub use frames::{AxisRange, Frames};
 pub use options::{OptionGroup, OptionKind, OptionSpec};
 pub use orientation::Orientation;
-pub use plan::{Plan, Purpose};
+pub use plan::{Images, Plan, Purpose};
 pub use resolved::Resolved;
 #[cfg(feature = "export")]
 pub use resolved::UserMask;

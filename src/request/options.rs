@@ -89,7 +89,13 @@ const OPTIONS: &[OptionSpec] = &[
         Text(|request, text| put(&mut request.size, Some(size(text)?)))),
     option(Choice, "center", "ROW,COLUMN|beam|auto", "The window's centre: a pixel, the file's beam centre, or the centre of mass [default: the middle]",
         Text(|request, text| put(&mut request.center, Some(text.parse()?)))),
+    option(Choice, "pixels", "MASK", "Read only the pixels where this .npy, .tif or FILE::/path is not zero, as (frames, n)",
+        Array(|request| &mut request.pixels)),
 
+    option(Preparation, "dark", "IMAGE|SOURCE|auto", "Subtract this .npy or .tif, the mean of this source, or that of the scan's own dark frames",
+        Array(|request| &mut request.dark)),
+    option(Preparation, "flat", "IMAGE|SOURCE|auto", "Divide by this image, less the dark one",
+        Array(|request| &mut request.flat)),
     option(Preparation, "bin", "N", "Sum squares of N x N pixels",
         Text(|request, text| put(&mut request.bin, number(text)?))),
     option(Preparation, "sum_frames", "N", "Sum every N consecutive frames",

@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::choices::{Invalid, Missing};
+use super::chosen::ChosenPixels;
+use super::correction::Correction;
 use super::fields::Request;
 use super::orientation::Orientation;
 use super::resolved::{Resolved, UserMask};
@@ -22,6 +24,12 @@ pub struct Purpose {
     pub computes: bool,
 }
 
+/// What was made of the images that a request names, beside its mask.
+pub struct Images {
+    pub chosen: Option<Arc<ChosenPixels>>,
+    pub correction: Option<Correction>,
+}
+
 /// All that a worker sees of a request. Its hash is the cache's key, so no field can be left out of that.
 #[derive(Clone, Hash)]
 pub struct Plan {
@@ -31,6 +39,11 @@ pub struct Plan {
     pub group: u64,
     pub fills_missing: bool,
     pub window: [Side; 2],
+    /// The only pixels that matter. The window is then their rectangle.
+    pub chosen: Option<Arc<ChosenPixels>>,
+    /// Whether the output holds those pixels alone, as one row. The cache keeps the whole rectangle.
+    pub gathers: bool,
+    pub correction: Option<Correction>,
     pub bin: u64,
     /// The shape of a prepared frame before its orientation.
     pub shape: [usize; 2],
@@ -54,7 +67,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(scan: &Arc<Scan>, request: &Request, resolved: &Resolved, purpose: Purpose) -> Result<Self> {
+    pub fn new(
+        scan: &Arc<Scan>,
+        request: &Request,
+        resolved: &Resolved,
+        images: Images,
+        purpose: Purpose,
+    ) -> Result<Self> {
         let Purpose { dtype, needs_validity, computes } = purpose;
         let roots =
             request.sqrt.then(|| if dtype == Dtype::F64 { dtype } else { request.exact_dtype(scan.dtype) });
@@ -66,7 +85,7 @@ impl Plan {
             _ => Invalid::Keep,
         };
         let zeroes_invalid = computes || is_computed || request.invalid != Invalid::Keep;
-        let tracks_validity = needs_validity || overwrite != Invalid::Keep;
+        let tracks_validity = needs_validity || overwrite != Invalid::Keep || request.corrects();
         let is_complex = scan.dtype.is_complex() || dtype.is_complex();
         ensure!(
             !(is_complex && (zeroes_invalid || tracks_validity)),
@@ -82,10 +101,13 @@ impl Plan {
             group: request.sum_frames,
             fills_missing: request.missing == Missing::Fill,
             window: resolved.window,
+            gathers: images.chosen.is_some(),
+            chosen: images.chosen,
+            correction: images.correction,
             bin: request.bin,
             shape: resolved.window.map(|side| (side.len / request.bin) as usize),
             orientation: if computes { Orientation::default() } else { request.orientation },
-            decoded: if request.sums() { scan.dtype } else { roots.unwrap_or(dtype) },
+            decoded: if request.sums() || request.corrects() { scan.dtype } else { roots.unwrap_or(dtype) },
             roots,
             dtype,
             computes,
@@ -119,6 +141,37 @@ impl Plan {
         self.pixels() * self.dtype.size()
     }
 
+    /// The pixels that are taken out of the window, if the output does not hold all of it.
+    pub fn gathered(&self) -> Option<&ChosenPixels> {
+        self.chosen.as_deref().filter(|_| self.gathers)
+    }
+
+    /// The rows and the columns of a frame in the output.
+    pub fn output_shape(&self) -> [usize; 2] {
+        match self.gathered() {
+            Some(chosen) => [1, chosen.count()],
+            None => self.orientation.shape(self.shape),
+        }
+    }
+
+    /// How many values some prepared rows give to the output.
+    pub fn output_len(&self, rows: &Range<usize>) -> usize {
+        match self.gathered() {
+            Some(chosen) => chosen.positions_in(rows).len(),
+            None => rows.len() * self.shape[1],
+        }
+    }
+
+    /// The values of a frame in the output.
+    pub fn output_pixels(&self) -> usize {
+        self.output_len(&(0..self.shape[0]))
+    }
+
+    /// The bytes of a frame in the output.
+    pub fn output_bytes(&self) -> usize {
+        self.output_pixels() * self.dtype.size()
+    }
+
     /// Whether pixels or frames are added up.
     pub fn sums(&self) -> bool {
         self.bin > 1 || self.group > 1
@@ -127,7 +180,7 @@ impl Plan {
     /// Whether frames can be decoded straight into the output.
     pub fn is_plain(&self) -> bool {
         let is_prepared = self.sums() || self.roots.is_some() || !self.orientation.is_as_stored();
-        !(self.computes || is_prepared || self.tracks_validity)
+        !(self.computes || is_prepared || self.tracks_validity || self.gathers)
     }
 
     /// The positions in `frames` of the stored frames that make some prepared ones.

@@ -49,8 +49,8 @@ pub enum Command {
         /// A .npy, .tif or .raw file, or - for .npy on standard output
         #[arg(short, long, value_name = "OUT", value_parser = array_path())]
         output: PathBuf,
-        /// Sums of integers are exact; the mean is over the frames in which a pixel is valid
-        #[arg(long, value_name = "sum|mean|max", default_value = "sum")]
+        /// Sums of integers are exact; the mean and the variance are over the frames in which a pixel is valid
+        #[arg(long, value_name = "sum|mean|max|var", default_value = "sum")]
         op: Reduction,
         /// Also write which pixels are valid in any frame, as booleans
         #[arg(long, value_name = "FILE.npy")]
