@@ -6,6 +6,7 @@ mod common;
 #[cfg(target_os = "linux")]
 mod confinement;
 #[cfg(target_os = "linux")]
+mod corrections;
 mod failures;
 mod formats;
 

@@ -13,8 +13,18 @@ use crate::error::{OrRaise, Parsed};
 pub enum Setting<'py> {
     Text(OsString),
     FrameNumbers(PyReadonlyArray1<'py, u64>),
-    /// The type, the shape and the bytes of an array.
-    Array(Parsed<h5frames::Dtype>, Vec<usize>, PyReadonlyArray1<'py, u8>),
+    Array(ArraySetting<'py>),
+}
+
+/// The type, the shape and the bytes of an array.
+#[derive(FromPyObject)]
+pub struct ArraySetting<'py>(Parsed<h5frames::Dtype>, Vec<usize>, PyReadonlyArray1<'py, u8>);
+
+impl ArraySetting<'_> {
+    pub fn values(&self, py: Python<'_>) -> PyResult<Values> {
+        let Self(dtype, shape, bytes) = self;
+        Values::from_bytes(dtype.0, shape, bytes.as_slice()?).or_raise(py)
+    }
 }
 
 /// Each option's name and value, in order.
@@ -27,10 +37,7 @@ pub fn fill(py: Python<'_>, mut request: Request, settings: Settings) -> PyResul
             Setting::FrameNumbers(numbers) => {
                 request.set_frames(numbers.as_array().iter().copied().collect::<Frames>())
             }
-            Setting::Array(dtype, shape, bytes) => {
-                let values = Values::from_bytes(dtype.0, &shape, bytes.as_slice()?).or_raise(py)?;
-                request.set_array(&name, values).or_raise(py)?;
-            }
+            Setting::Array(array) => request.set_array(&name, array.values(py)?).or_raise(py)?,
         }
     }
     request.check().or_raise(py)?;

@@ -1,16 +1,17 @@
 //! What can be done with a selection of frames.
 
 use std::ffi::OsString;
+use std::sync::Arc;
 
-use h5frames::{Reduction, Result, SparseOptions};
+use h5frames::{Correction, Reduction, Result, SparseOptions, Values};
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::array::{self, signed};
 use crate::batches::Batches;
-use crate::error::Parsed;
-
-use crate::work::watched;
+use crate::error::{OrRaise, Parsed};
+use crate::request::ArraySetting;
+use crate::work::{detached, watched};
 
 type Array<'py> = Bound<'py, PyAny>;
 
@@ -52,6 +53,41 @@ impl Selection {
 
     fn shape(&self, py: Python<'_>) -> PyResult<(u64, u64, u64)> {
         self.run(py, h5frames::Selection::shape).map(Into::into)
+    }
+
+    fn frame_axes(&self, py: Python<'_>) -> PyResult<Vec<u64>> {
+        self.run(py, h5frames::Selection::frame_axes)
+    }
+
+    fn array_shape(&self, py: Python<'_>) -> PyResult<Vec<u64>> {
+        self.run(py, h5frames::Selection::array_shape)
+    }
+
+    fn frames_at(&self, py: Python<'_>, start: u64, stop: u64) -> PyResult<String> {
+        Ok(detached(py, || self.inner.frames_at(start..stop))?.to_string())
+    }
+
+    /// Returns copies of the dark image and the divisor.
+    fn correction<'py>(&self, py: Python<'py>) -> PyResult<Option<(Option<Array<'py>>, Option<Array<'py>>)>> {
+        let Some(correction) = self.run(py, h5frames::Selection::correction)? else { return Ok(None) };
+        let copy = |image: Arc<Values>| {
+            let values = Values::from_bytes(image.dtype(), image.shape(), image.as_bytes()).or_raise(py)?;
+            array::of_values(py, values)
+        };
+        Ok(Some((correction.dark.map(copy).transpose()?, correction.divisor.map(copy).transpose()?)))
+    }
+
+    fn reusing(
+        &self,
+        py: Python<'_>,
+        dark: Option<ArraySetting>,
+        divisor: Option<ArraySetting>,
+    ) -> PyResult<Self> {
+        let copy = |image: ArraySetting| image.values(py).map(Arc::new);
+        let correction =
+            Correction { dark: dark.map(copy).transpose()?, divisor: divisor.map(copy).transpose()? };
+        let report = self.report.as_ref().map(|report| report.clone_ref(py));
+        Ok(Self { inner: self.inner.clone().reusing(correction), report })
     }
 
     fn center(&self, py: Python<'_>) -> PyResult<Option<(u64, u64)>> {

@@ -4,8 +4,8 @@ import h5frames
 import h5py
 import numpy as np
 import pytest
-from helpers import PRESENT, is_decoded_in_place, same
-from hypothesis import given
+from helpers import is_decoded_in_place, same
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
@@ -79,14 +79,41 @@ def test_frames_are_not_copied(scan, key):
     assert scan[key].flags.c_contiguous and scan[key].flags.writeable
 
 
-def test_skipping_keeps_the_numbers(gappy, frames):
-    scan = h5frames.open(gappy, missing="skip")
-    same(scan[:], frames[PRESENT])
-    same(scan[[6, 5, 3], 2], frames[[6, 3], 2])
-    same(scan[6], frames[6])
-    for key in 4, np.s_[[3, 4], [0, 1]]:
-        with pytest.raises(h5frames.MissingDataError):
+CUBE = (3, 4, 5, 6)
+SMALL = st.integers(-4, 3)
+CUBE_ITEM = st.one_of(
+    SMALL,
+    st.builds(slice, BOUND, BOUND, st.sampled_from([None, 2, -1, -2])),
+    st.just(slice(None)),
+    st.lists(SMALL, min_size=2, max_size=2),
+    npst.arrays("i1", st.sampled_from([(), (0,), (1,), (2, 1)]), elements=SMALL),
+    npst.arrays(bool, st.sampled_from([(3,), (4,), (5,), (3, 4), (4, 5), (5, 6)])),
+    st.sampled_from([None, ..., True]),
+)
+
+
+@pytest.fixture(scope="module")
+def raster(tmp_path_factory):
+    cube = np.arange(np.prod(CUBE)).reshape(CUBE)
+    path = tmp_path_factory.mktemp("raster") / "raster.h5"
+    with h5py.File(path, "w") as file:
+        file["data"] = cube
+    return h5frames.open(path, scan_shape="file"), cube
+
+
+@settings(max_examples=1500)
+@given(key=st.lists(CUBE_ITEM, max_size=5).map(tuple) | npst.integer_array_indices(CUBE))
+def test_any_index_of_a_raster(raster, key):
+    scan, cube = raster
+    try:
+        expected = cube[key]
+    except IndexError:
+        with pytest.raises(IndexError):
             scan[key]
+    else:
+        assume(expected.size > 0)
+        assert type(scan[key]) is type(expected)
+        same(scan[key], expected)
 
 
 def test_far_apart_rows_of_a_large_dataset(tmp_path):

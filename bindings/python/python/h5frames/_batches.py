@@ -12,7 +12,7 @@ from ._progress import Report, finish
 
 
 class Batch(np.ndarray[Any, np.dtype[Any]]):
-    """An array of (frames, rows, columns) whose `frame_numbers` are those of its frames in the stack.
+    """An array of frames, or of their chosen pixels, whose `frame_numbers` are those of its frames in the stack.
 
     It is yours to keep or change: its memory is reused only when it and all its views are gone. Indexing and
     arithmetic give plain arrays.
@@ -47,7 +47,10 @@ class Batches:
     interrupted comes again. `len` is the number of batches in an epoch.
     """
 
-    def __init__(self, native: _h5frames.Batches, frames: int, size: int, report: Report | None) -> None:
+    def __init__(
+        self, native: _h5frames.Batches, frames: int, size: int, report: Report | None, has_rows: bool
+    ) -> None:
+        self._has_rows = has_rows
         self._native, self._frames, self._size, self._report = native, frames, size, report
         self._len = native.left
         self._epoch = 0
@@ -82,7 +85,8 @@ class Batches:
             raise StopIteration
         if self._report:
             self._report(min((self._len - self._native.left) * self._size, self._frames), self._frames)
-        return _batch(*found)
+        frames, frame_numbers = found
+        return _batch(frames if self._has_rows else frames[:, 0], frame_numbers)
 
     def __len__(self) -> int:
         return self._len

@@ -1,5 +1,7 @@
 """A selection as a Dask array."""
 
+import itertools
+import math
 import uuid
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +14,7 @@ import numpy as np
 from . import _h5frames
 from ._arguments import Array, Settings, whole
 from ._recipe import Opened
-from ._settings import settings
+from ._settings import array_setting, settings
 
 
 @dataclass(frozen=True)
@@ -21,14 +23,22 @@ class Reader:
 
     opened: Opened
     request: Settings
+    # The dark image and the divisor, which may each have taken a pass over many frames.
+    correction: tuple[Array | None, Array | None] | None
     token: str
 
     def __dask_tokenize__(self) -> str:
         return self.token
 
 
-def read_block(reader: Reader, frames: str) -> Array:
-    return reader.opened.stack.select((*reader.request, ("frames", frames)), None).read()
+def read_block(reader: Reader, frames: str, shape: tuple[int, ...]) -> Array:
+    selection = reader.opened.stack.select((*reader.request, ("frames", frames)), None)
+    if reader.correction is not None:
+        dark, divisor = (
+            None if image is None else array_setting("dark", image) for image in reader.correction
+        )
+        selection = selection.reusing(dark, divisor)
+    return selection.read().reshape(shape)
 
 
 def to_dask(
@@ -36,7 +46,9 @@ def to_dask(
 ) -> dask.array.Array:
     size = dask.config.get("array.chunk-size") if block_size is None else block_size
     size = dask.utils.parse_bytes(size) if isinstance(size, str) else whole("block_size", size, 1)
-    blocks = selection.blocks(size) or [(0, "0:0")]
+    frame_axes = selection.frame_axes()
+    frame_shape = selection.array_shape()[len(frame_axes) :]
+    chunks = (*_frame_chunks(frame_axes, selection.blocks(size)), *((length,) for length in frame_shape))
     # The shard, the skipped frames and the centre are settled here, for all the blocks alike.
     given = dict(request)
     settled = {
@@ -45,13 +57,33 @@ def to_dask(
         "center": selection.center(),
         "threads": None if "threads" in given else 1,
     }
-    request = (*(setting for setting in request if setting[0] != "frames"), *settings(settled))
+    request = (
+        *(setting for setting in request if setting[0] not in ("frames", "scan_shape")),
+        *settings(settled),
+    )
     # A name from the recipe would let a cluster answer with the blocks of data files since rewritten.
     token = uuid.uuid4().hex
     name, shared = f"h5frames-{token}", f"h5frames-open-{token}"
-    graph: dict[Any, Any] = {shared: Reader(opened, request, token)}
-    graph |= {(name, i, 0, 0): (read_block, shared, frames) for i, (_, frames) in enumerate(blocks)}
-    _, rows, columns = selection.shape()
-    chunks = tuple(count for count, _ in blocks), (rows,), (columns,)
-    meta = np.empty((0, 0, 0), selection.dtype)
+    graph: dict[Any, Any] = {shared: Reader(opened, request, selection.correction(), token)}
+    first = 0
+    for block in itertools.product(*map(enumerate, chunks)):
+        index, shape = zip(*block, strict=True)
+        count = math.prod(shape[: len(frame_axes)])
+        graph[name, *index] = (read_block, shared, selection.frames_at(first, first + count), shape)
+        first += count
+    meta = np.empty((0,) * len(chunks), selection.dtype)
     return dask.array.Array(graph, name, chunks, meta=meta)  # type: ignore[no-untyped-call]
+
+
+def _frame_chunks(frame_axes: list[int], blocks: list[tuple[int, str]]) -> list[tuple[int, ...]]:
+    """The lengths of the blocks along each frame axis. The frames of a block always follow each other."""
+    counts = tuple(count for count, _ in blocks) or (math.prod(frame_axes),)
+    if len(frame_axes) == 1:
+        return [counts]
+    chunks: list[tuple[int, ...]] = []
+    room = max(counts)
+    for length in reversed(frame_axes):
+        step = max(1, min(room, length))
+        chunks.insert(0, tuple(min(step, length - start) for start in range(0, length, step)) or (0,))
+        room //= max(length, 1)
+    return chunks

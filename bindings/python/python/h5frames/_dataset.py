@@ -122,6 +122,9 @@ class Dataset(Node[_h5frames.Dataset]):
     def __iter__(self) -> Iterator[Any]:
         return iter(View(self))
 
+    def _ipython_key_completions_(self) -> list[str]:
+        return [name for name, _ in self._native.datatype.fields or ()]
+
     def __repr__(self) -> str:
         state = f"shape {self.shape}, type {str(self._native.datatype)!r}" if self else "closed"
         return f"<h5frames.Dataset {self.name!r}: {state}>"

@@ -104,6 +104,9 @@ class Group(Node[_h5frames.Group], Mapping[str, Any]):
     def __repr__(self) -> str:
         return f"<h5frames.Group {self.name!r} ({f'{len(self)} members' if self else 'closed'})>"
 
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
     def _wrap(self, native: _h5frames.Group | _h5frames.Dataset | _h5frames.Datatype) -> Any:
         if isinstance(native, _h5frames.Group):
             return Group(native, self._handles)
@@ -154,7 +157,7 @@ class File(Group):
                 source,
                 settings({"missing": missing, "allow": allow, "threads": threads, "io": io, "limit": limit}),
             ),
-            Handles(),
+            Handles(is_in_memory=isinstance(source, bytes)),
         )
 
     @property

@@ -21,22 +21,44 @@ class Plan:
 
     axes: list[range | Indices]
     rest: tuple[Any, ...]
-    # Whether `rest` takes the first axis as it comes, whatever its length.
-    keeps_first: bool
 
 
-def plan(key: Any, shape: tuple[int, ...]) -> Plan:
+@dataclass
+class Split:
+    """An index, axis by axis. An integer is a range of one, which `rest` then drops."""
+
+    axes: list[range | Indices]
+    # The index for the block that is read. An array's entry waits until it is known what is read for it.
+    rest: list[Any]
+    # For each axis that has an array, where its entry is in `rest`.
+    places: dict[int, int]
+
+    def stays_in_place(self, listed: list[int]) -> bool:
+        """Whether NumPy puts the axis that these axes' arrays give where they stand, as it would for a slice."""
+        own = [self.places[axis] for axis in listed]
+        # Beside an array, an integer counts as one too.
+        advanced = [
+            place
+            for place, item in enumerate(self.rest)
+            if place in self.places.values() or isinstance(item, int | np.ndarray)
+        ]
+        has_other_arrays = len(own) < len(self.places) or any(
+            isinstance(item, np.ndarray) for item in self.rest
+        )
+        is_adjacent = advanced[-1] - advanced[0] == len(advanced) - 1
+        return not has_other_arrays and (is_adjacent or own == [0])
+
+
+def split(key: Any, shape: tuple[int, ...]) -> Split:
     items = [_item(item) for item in (key if isinstance(key, tuple) else (key,))]
     used = sum(map(_axes_used, items))
     if used > len(shape):
         raise IndexError(f"too many indices: there are {len(shape)} axes, but {used} were indexed")
     if sum(item is Ellipsis for item in items) > 1:
         raise IndexError("an index can only have a single ellipsis ('...')")
-    # A lone list of first indices can be read in its own order, so that NumPy need not copy the result.
-    is_lone = sum(item is None or isinstance(item, np.ndarray) for item in items) == 1
     axes: list[range | Indices] = []
     rest: list[Any] = []
-    keeps_first = True
+    places = {}
     for item in items:
         axis = len(axes)
         if item is Ellipsis:
@@ -51,23 +73,31 @@ def plan(key: Any, shape: tuple[int, ...]) -> Plan:
             _check_bounds(item, item, axis, shape)
             axes.append(range(item % shape[axis], item % shape[axis] + 1))
             rest.append(0)
-            keeps_first &= axis > 0
         else:
             for indices in _index_arrays(item, axis, shape):
-                if axes:
-                    cover = covering(indices)
-                    axes.append(cover)
-                    rest.append((indices - cover.start) // cover.step)
-                elif is_lone and item.ndim == 1:
-                    axes.append(indices)
-                    rest.append(slice(None))
-                else:
-                    distinct = np.unique(indices)
-                    axes.append(distinct)
-                    rest.append(np.searchsorted(distinct, indices))
-                    keeps_first = False
+                places[len(axes)] = len(rest)
+                axes.append(indices)
+                rest.append(None)
     axes += map(range, shape[len(axes) :])
-    return Plan(axes, tuple(rest), keeps_first)
+    return Split(axes, rest, places)
+
+
+def plan(key: Any, shape: tuple[int, ...]) -> Plan:
+    index = split(key, shape)
+    for axis, place in index.places.items():
+        indices = np.asarray(index.axes[axis])
+        if axis > 0:
+            cover = covering(indices)
+            index.axes[axis] = cover
+            index.rest[place] = (indices - cover.start) // cover.step
+        elif indices.ndim == 1 and index.stays_in_place([0]):
+            # The list is read in its own order, so that NumPy need not copy the result.
+            index.rest[place] = slice(None)
+        else:
+            distinct = np.unique(indices)
+            index.axes[axis] = distinct
+            index.rest[place] = np.searchsorted(distinct, indices)
+    return Plan(index.axes, tuple(index.rest))
 
 
 def covering(indices: Indices) -> range:

@@ -18,7 +18,8 @@ Native = TypeVar("Native", _h5frames.Group, _h5frames.Dataset)
 class Handles:
     """The native objects that came from one `File`, so that closing it releases them all."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_in_memory: bool) -> None:
+        self.is_in_memory = is_in_memory
         self.is_closed = False
         self.natives: dict[int, Any] = {}
 
@@ -104,6 +105,9 @@ class Attributes(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._owner._native.attributes())
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
 
     def __repr__(self) -> str:
         return f"<attributes of {self._owner!r}>"

@@ -26,8 +26,12 @@ class Options(TypedDict, total=False):
         roi: A rectangle inside the frame: `np.s_[5:60, 70:75]` or ((5, 60), (70, 75)).
         size: A window of n or (rows, columns) that starts at `center - size // 2`; 0 outside the frame.
         center: (row, column), "beam", or "auto" for the centre of mass. Default: the middle of the frame.
+        pixels: An array or a file, as for `mask`. `read`, `batches` and `to_dask` then give (frames, n): the
+            pixels where it is not zero, in row-major order.
 
     Preparation, in this order:
+        dark, flat: `(frames - dark) / (flat - dark)` as float32; either may stand alone. Each is an image; an
+            array, stack or source of frames, whose mean is taken; or "auto" for the scan's own.
         bin, sum_frames: Exact sums of the valid ones of n x n pixels, and of n consecutive frames.
         transpose, flip_ud, flip_lr, sqrt, fftshift: As NumPy's functions, on each frame.
         dtype: The type of the result. A value that does not fit is an error.
@@ -51,6 +55,9 @@ class Options(TypedDict, total=False):
     roi: tuple[Bounds, Bounds] | str | None
     size: int | tuple[int, int] | str | None
     center: tuple[int, int] | str | None
+    pixels: ArrayLike | Path | None
+    dark: ArrayLike | Path | None
+    flat: ArrayLike | Path | None
     bin: int | None
     sum_frames: int | None
     transpose: bool
@@ -72,5 +79,6 @@ class Options(TypedDict, total=False):
 def settings_of(options: Options, shape: tuple[int, ...]) -> Settings:
     if unknown := options.keys() - Options.__optional_keys__:
         known = ", ".join(Options.__annotations__)
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}; the options are {known}")
+        hint = "; `numpy.sum` and its kin take an axis" if "axis" in unknown else ""
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}; the options are {known}{hint}")
     return settings({name: value for name, value in options.items() if name != "progress"}, shape)

@@ -31,10 +31,12 @@ def settings(keywords: Mapping[str, Any], shape: tuple[int, ...] = ()) -> Settin
 
 def _setting(name: str, value: Any, shape: tuple[int, ...]) -> Setting:
     spec = _SPECS[name]
+    if name in ("dark", "flat") and isinstance(value, str) and value == "auto":
+        return value
     if spec["is_path"] and isinstance(value, str | bytes | os.PathLike):
         return absolute(value)
     if spec["is_array"]:
-        return _array(name, value)
+        return array_setting(name, value)
     if spec["is_switch"] and not isinstance(value, str):
         return _text(name, bool(value))
     match name:
@@ -59,7 +61,7 @@ def _text(name: str, value: Any) -> str:
         raise TypeError(f"{name} takes integers or a string, not {value!r}") from None
 
 
-def _array(name: str, value: Any) -> Setting:
+def array_setting(name: str, value: Any) -> Setting:
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers or booleans, not {array.dtype}")

@@ -1,7 +1,7 @@
 """A scan as one stack of frames."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast
@@ -9,25 +9,34 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _h5frames, _indexing
+from . import _h5frames, _numpy_functions, _objects
 from ._arguments import Array, Path, Settings, bytes_of, check_output, names, refuse_view, whole
 from ._batches import Batches
+from ._indexing import Indices
 from ._options import Io, Missing, Options, settings_of
+from ._picture import Png
 from ._progress import Report, finish, reporter
 from ._recipe import Opened, Readable, contents, describe
 from ._records import Checkup, Geometry, Info
-from ._settings import Frames, frame_list, range_text, settings
+from ._settings import Frames, frame_list, settings
+from ._stack_index import read_index
 
 if TYPE_CHECKING:
     import dask.array
     import scipy.sparse
 
+    from ._node import Node
+
+# About how many bytes of frames are held at a time while the whole stack is gone through.
+_RUN_BYTES = 2**23
+
 
 def open(
-    source: Path | Iterable[Path] | Readable,
+    source: "Path | Node[Any] | Iterable[Path | Node[Any]] | Readable",
     dataset: str | Iterable[str] | None = None,
     *,
     channel: str | int | None = None,
+    scan_shape: Iterable[int] | str | None = None,
     missing: Missing = "error",
     allow: Path | Iterable[Path] | None = None,
     threads: int | None = None,
@@ -38,10 +47,13 @@ def open(
 
     Args:
         source: "FILE" or "FILE::/path", or several, which are joined in order. Either half may be a pattern,
-            which expands in natural order. A binary file object is read into memory.
+            which expands in natural order. A binary file object is read into memory. A dataset, group or
+            file of h5frames or h5py stands for its name.
         dataset: A dataset, a group to search in or a pattern: one for all the files, several for one file,
             or one for each. Without it the frames are found.
         channel: A name or an index, where the frames have a channel axis.
+        scan_shape: The axes along which the frames were taken, such as (256, 256), or "file" for the dataset's
+            own. They replace the frame axis of the stack, and of any result for the whole of it.
         missing: Whether reading a missing frame is an "error", or to "skip" or "fill" it.
         allow: Folders that links and virtual sources may lead into, beyond their file's own.
         threads: Default: the cores that this process may use.
@@ -58,8 +70,13 @@ def open(
         "limit": limit,
     }
     if hasattr(source, "read"):
-        return FrameStack(Opened.of(contents(cast(Readable, source)), settings(keywords)))
-    return FrameStack(Opened.of(names(source), settings(keywords)))
+        opened = Opened.of(contents(cast(Readable, source)), settings(keywords))
+    else:
+        opened = Opened.of(names(_objects.named(source)), settings(keywords))
+    if scan_shape is None:
+        return FrameStack(opened)
+    whole_scan = opened.stack.select(settings({"scan_shape": scan_shape}), None)
+    return FrameStack(opened, tuple(whole_scan.frame_axes()))
 
 
 class FrameStack:
@@ -70,15 +87,22 @@ class FrameStack:
     absolute names of its files. It needs no closing.
     """
 
-    ndim = 3
-
-    def __init__(self, opened: Opened) -> None:
+    def __init__(self, opened: Opened, scan_shape: tuple[int, ...] | None = None) -> None:
         self._opened = opened
+        self._scan_shape = scan_shape
 
     @property
-    def shape(self) -> tuple[int, int, int]:
-        """(frames, rows, columns). The frames include the missing ones."""
-        return self._opened.recipe.shape
+    def shape(self) -> tuple[int, ...]:
+        """(frames, rows, columns), or (*scan_shape, rows, columns). Missing frames count unless they are skipped."""
+        frames, rows, columns = self._opened.recipe.shape
+        if self._scan_shape is not None:
+            return (*self._scan_shape, rows, columns)
+        return frames if self._present is None else len(self._present), rows, columns
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -123,7 +147,7 @@ class FrameStack:
     def read(
         self, *, out: Array | None = None, valid_out: Array | None = None, **options: Unpack[Options]
     ) -> Array:
-        """Reads frames as an array of (frames, rows, columns).
+        """Reads frames as an array of (frames, rows, columns), or of (frames, n) with `pixels`.
 
         Args:
             out: A C-contiguous array of the result's shape to decode into. Its type is the default `dtype`.
@@ -132,9 +156,9 @@ class FrameStack:
         if isinstance(out, np.ndarray) and options.get("dtype") is None:
             options["dtype"] = out.dtype
         with self._select(options) as selection:
+            shape = tuple(selection.array_shape())
             if out is None and valid_out is None:
-                return selection.read()
-            shape = selection.shape()
+                return selection.read().reshape(shape)
             out = np.empty(shape, selection.dtype) if out is None else out
             check_output("out", out, shape, selection.dtype)
             if valid_out is not None:
@@ -145,15 +169,15 @@ class FrameStack:
     def sum(
         self,
         *,
-        op: Literal["sum", "mean", "max"] = "sum",
+        op: Literal["sum", "mean", "max", "var"] = "sum",
         valid_out: Array | None = None,
         **options: Unpack[Options],
     ) -> Array:
         """Makes one image of the frames, leaving invalid pixels out.
 
         Args:
-            op: Sums of integers are exact, in 64 bits. The mean is over the frames in which a pixel is
-                valid, and NaN if there are none.
+            op: Sums of integers are exact, in 64 bits. The mean and the variance are over the frames in
+                which a pixel is valid, and NaN if there are none.
             valid_out: A boolean image, which is set to whether each pixel is valid in any frame.
         """
         with self._select(options) as selection:
@@ -169,13 +193,14 @@ class FrameStack:
         """Measures the valid pixels of each frame.
 
         Returns the columns frame, total, max, nonzero, invalid, com_row and com_col, as `pandas.DataFrame`
-        takes them. The centre of mass is in the stored frame's coordinates.
+        takes them, or each in the `scan_shape`. The centre of mass is in the stored frame's coordinates.
 
         Args:
             with_: Datasets of per-frame values, "/path" or "FILE::/path", to add as columns of those names.
                 One with several values for each frame gives the columns "name[0]", "name[1]" and so on.
         """
         with self._select(options) as selection:
+            frame_axes = selection.frame_axes()
             extras = {}
             for name in names(with_):
                 columns = selection.per_frame(name).T
@@ -184,7 +209,7 @@ class FrameStack:
             stats = selection.stats()
         if clashes := stats.keys() & extras.keys():
             raise ValueError(f"there is a column {min(clashes)!r} already; start the path with a slash")
-        return stats | extras
+        return {name: column.reshape(frame_axes) for name, column in (stats | extras).items()}
 
     def sparse(
         self,
@@ -195,6 +220,8 @@ class FrameStack:
         **options: Unpack[Options],
     ) -> "scipy.sparse.csr_array[Any, tuple[int, int]] | scipy.sparse.csc_array[Any]":
         """Finds the valid values above a threshold, as a SciPy array of frames by pixels in row-major order.
+
+        Unless `dtype` is given the values have at least 32 bits, so that SciPy's products do not wrap around.
 
         Args:
             by_pixel: Gives CSC, which holds each pixel's time series together, instead of CSR.
@@ -212,9 +239,12 @@ class FrameStack:
         return matrix
 
     def preview(self, **options: Unpack[Options]) -> bytes:
-        """Draws the summed frames on a log scale, with invalid pixels and any window marked, as a PNG."""
+        """Draws the summed frames on a log scale, with invalid pixels and any window marked, as a PNG.
+
+        A notebook shows it.
+        """
         with self._select(options) as selection:
-            return selection.preview()
+            return Png(selection.preview())
 
     def check(
         self, *, frames: Frames | None = None, threads: int | None = None, progress: bool | Report = False
@@ -228,7 +258,7 @@ class FrameStack:
     def frame_numbers(self, **options: Unpack[Options]) -> NDArray[np.int64]:
         """The number in the stack of each frame that `read` gives; with `sum_frames`, of a group's first."""
         with self._select(options) as selection:
-            return selection.frame_numbers()
+            return selection.frame_numbers().reshape(selection.frame_axes())
 
     def center(self, **options: Unpack[Options]) -> tuple[int, int] | None:
         """The pixel about which `read` places its window; None without a `size`."""
@@ -261,7 +291,9 @@ class FrameStack:
         with self._select(options) as selection:
             batches, frames = selection.batches(batch_size, seed, sample), selection.shape()[0]
         frames = frames if sample is None else min(frames, sample)
-        return Batches(batches, frames, batch_size, reporter(options.get("progress")))
+        return Batches(
+            batches, frames, batch_size, reporter(options.get("progress")), options.get("pixels") is None
+        )
 
     def to_dask(
         self, *, block_size: int | str | None = None, **options: Unpack[Options]
@@ -269,7 +301,7 @@ class FrameStack:
         """What `read` gives, as a lazy Dask array whose blocks of whole frames end between the files' chunks.
 
         Each block is decoded by one thread, unless `threads` is given. Workers open the files by the same
-        absolute names. `center="auto"` and `missing="skip"` are worked out once, now.
+        absolute names. `center="auto"`, `missing="skip"`, `dark` and `flat` are worked out once, now.
 
         Args:
             block_size: About how large a block is, in bytes or as "64 MiB". Default: `array.chunk-size`.
@@ -277,24 +309,23 @@ class FrameStack:
         with _extra("dask"):
             from ._dask import to_dask
 
-        request = settings_of(options, self.shape)
+        request = self._request(options)
         with self._running(request, options) as selection:
             return to_dask(self._opened, request, selection, block_size)
 
     def __getitem__(self, key: Any) -> Any:
-        plan = _indexing.plan(key, self.shape)
-        frames, (rows, columns) = plan.axes[0], cast(list[range], plan.axes[1:])
-        keywords = {
-            "missing": None if plan.keeps_first or self._opened.recipe.missing != "skip" else "error",
-            "roi": f"{range_text(rows)},{range_text(columns)}",
-            "flip_ud": rows.step < 0,
-            "flip_lr": columns.step < 0,
-        }
-        selection = self._opened.stack.select(
-            (("frames", frame_list(frames, len(self))), *settings(keywords)), None
-        )
-        block = selection.read() if rows and columns else np.empty(selection.shape(), self.dtype)
-        return block[plan.rest]
+        return read_index(key, self.shape, self.dtype, self._read_positions)
+
+    def __array_function__(
+        self,
+        function: Callable[..., Any],
+        types: Iterable[type],
+        args: tuple[Any, ...],
+        kwargs: Mapping[str, Any],
+    ) -> Any:
+        if not all(issubclass(kind, FrameStack | np.ndarray) for kind in types):
+            return NotImplemented
+        return _numpy_functions.call(self, function, args, kwargs)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         refuse_view(copy)
@@ -307,11 +338,14 @@ class FrameStack:
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Array]:
-        for batch in self.batches(max(1, 2**23 * len(self) // max(self.nbytes, 1))):
-            yield from np.asarray(batch)
+        if self.ndim > 3:
+            yield from (self[index] for index in range(len(self)))
+        else:
+            for run in self._runs():
+                yield from run
 
-    def __reduce__(self) -> tuple[type["FrameStack"], tuple[Opened]]:
-        return FrameStack, (self._opened,)
+    def __reduce__(self) -> tuple[type["FrameStack"], tuple[Opened, tuple[int, ...] | None]]:
+        return FrameStack, (self._opened, self._scan_shape)
 
     def __enter__(self) -> Self:
         return self
@@ -320,12 +354,54 @@ class FrameStack:
         """Does nothing: the files are closed when the stack is no longer referred to."""
 
     def __repr__(self) -> str:
-        frames, rows, columns = self.shape
+        *frame_axes, rows, columns = self.shape
+        frames = " x ".join(map(str, frame_axes))
         source = describe(self._opened.recipe)
         return f"<h5frames.FrameStack {source}: {frames} frames of {rows} x {columns} {self.dtype}>"
 
     def _select(self, options: Options) -> AbstractContextManager[_h5frames.Selection]:
-        return self._running(settings_of(options, self.shape), options)
+        return self._running(self._request(options), options)
+
+    def _request(self, options: Options) -> Settings:
+        """The options as settings, with what only the stack knows filled in."""
+        options = options.copy()
+        for name in ("dark", "flat"):
+            if isinstance(frames := options.get(name), FrameStack):
+                options[name] = frames.sum(op="mean")
+        if options.get("frames") is None:
+            scan_shape = settings({"scan_shape": self._scan_shape})
+            return (*settings_of(options, self._opened.recipe.shape), *scan_shape)
+        chosen = options["frames"]
+        if isinstance(chosen, np.ndarray | list) and np.asarray(chosen).dtype == bool:
+            # A mask may also have one flag for each frame of the files.
+            if np.shape(chosen) == self.shape[:-2]:
+                positions = np.flatnonzero(chosen)
+                options["frames"] = positions if self._present is None else self._present[positions]
+            elif np.ndim(chosen) > 1:
+                raise IndexError(
+                    f"a mask of the shape {np.shape(chosen)} does not suit {self.shape[:-2]} frames"
+                )
+        return settings_of(options, self._opened.recipe.shape)
+
+    @cached_property
+    def _present(self) -> NDArray[np.int64] | None:
+        """The numbers of the frames that are not skipped, or None if the stack skips none."""
+        if self._opened.recipe.missing != "skip":
+            return None
+        return self._opened.stack.select((), None).frame_numbers()
+
+    def _read_positions(self, positions: range | Indices, options: dict[str, Any]) -> Array:
+        frames = positions if self._present is None else self._present[np.asarray(positions)]
+        # The array's shape is settled, so a frame that has gone missing since cannot be left out.
+        missing = None if self._present is None else "error"
+        numbers = frame_list(frames, self._opened.recipe.shape[0])
+        request = (("frames", numbers), *settings({"missing": missing, **options}))
+        return self._opened.stack.select(request, None).read()
+
+    def _runs(self) -> Iterator[Array]:
+        """All the frames, a few at a time."""
+        frame_bytes = math.prod(self.shape[-2:]) * self.dtype.itemsize
+        return map(np.asarray, self.batches(max(1, _RUN_BYTES // frame_bytes)))
 
     @contextmanager
     def _running(self, request: Settings, options: Options) -> Iterator[_h5frames.Selection]:
