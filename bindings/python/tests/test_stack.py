@@ -183,7 +183,7 @@ def test_sparse(scan, frames, by_pixel, threshold):
     assert matrix.format == ("csc" if by_pixel else "csr")
     assert not matrix.nnz or is_decoded_in_place(matrix.data) and is_decoded_in_place(matrix.indices)
     matrix.check_format()
-    same(matrix.toarray(), (frames * (frames > threshold)).reshape(12, -1))
+    same(matrix.toarray(), (frames * (frames > threshold)).reshape(12, -1).astype("u4"))
 
 
 def test_missing_frames(gappy, frames):
