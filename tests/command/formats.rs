@@ -118,7 +118,7 @@ fn a_tiff_refuses_a_value_that_32_bits_cannot_hold() {
 
 #[test]
 fn npz_holds_the_values_above_the_threshold() {
-    let mut expected = elements::<u16>(&array("read @/layouts/stack.h5"));
+    let mut expected = elements::<u32>(&array("read @/layouts/stack.h5 --dtype uint32"));
     expected.iter_mut().filter(|value| **value <= 1).for_each(|value| *value = 0);
     for (options, format) in [("", "csr"), (" --by-pixel", "csc"), (" --by-pixel --memory 0", "csc")] {
         let npz = written(&format!("sparse @/layouts/stack.h5 --threshold 1{options}"), "npz");
@@ -131,7 +131,7 @@ fn npz_holds_the_values_above_the_threshold() {
         let [shape, indptr, indices, data] = arrays.map(|bytes| Npy::parse(&bytes).unwrap());
         assert!(name.ends_with(format.as_bytes()) && elements::<i64>(&shape) == [11, 18 * 24]);
         let (indices, data, mut dense) =
-            (elements::<i32>(&indices), elements::<u16>(&data), vec![0; expected.len()]);
+            (elements::<i32>(&indices), elements::<u32>(&data), vec![0; expected.len()]);
         for (line, ends) in elements::<i32>(&indptr).windows(2).enumerate() {
             for entry in ends[0] as usize..ends[1] as usize {
                 let other = indices[entry] as usize;
