@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::escaped::Escaped;
 use crate::remedy::Remedy;
+use crate::url::without_secrets;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -150,7 +151,7 @@ impl Error {
     /// Names the file, unless a more specific one is named already.
     #[must_use]
     pub fn in_file(mut self, file: impl AsRef<Path>) -> Self {
-        self.0.file.get_or_insert_with(|| file.as_ref().to_owned());
+        self.0.file.get_or_insert_with(|| without_secrets(file.as_ref()).into_owned());
         self
     }
 

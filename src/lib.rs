@@ -51,6 +51,7 @@ mod request;
 mod scan;
 mod simd;
 mod storage;
+mod url;
 
 pub use api::{FrameStack, OpenOptions, Selection};
 #[doc(hidden)]
@@ -73,7 +74,8 @@ pub use request::{
     Request, ScanShape,
 };
 pub use scan::{Fault, Geometry, Info, Origin, Source};
-pub use storage::{Io, Storage};
+pub use storage::{FileState, Io, RemoteFile, Reply, Storage, Store};
+pub use url::{is_url, without_secrets};
 /// The crates whose types are in this one's interface.
 pub use {half, ndarray, num_complex};
 

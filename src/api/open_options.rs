@@ -10,7 +10,8 @@ use crate::error::Result;
 use crate::hdf5::file::{Context, File};
 use crate::limits::Limits;
 use crate::request::{Missing, Request};
-use crate::storage::{Io, Storage};
+use crate::scan::{Source, expand};
+use crate::storage::{Io, Storage, Store};
 
 /// How to open a [`File`] or a [`FrameStack`]. Linked files inherit all of it.
 ///
@@ -123,7 +124,15 @@ impl OpenOptions {
         self
     }
 
-    /// Opens a file.
+    /// Fetches URLs with a client of the caller's, which may know any scheme.
+    ///
+    /// Retrying, noticing changes, and keeping links beneath their file's folder are done for it.
+    pub fn store(mut self, store: impl Store + 'static) -> Self {
+        self.request.set_store(store);
+        self
+    }
+
+    /// Opens a file, by its path or its URL.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<File> {
         Context::new(self.request.file_access()).open(path.as_ref())
     }
@@ -140,6 +149,12 @@ impl OpenOptions {
     pub fn open_stack(&self, sources: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<FrameStack> {
         let sources: Vec<OsString> = sources.into_iter().map(|source| source.as_ref().to_owned()).collect();
         FrameStack::open_for(&sources, self.request.clone())
+    }
+
+    /// Splits each source at `::` and expands its pattern of files, as [`open_stack`](Self::open_stack) does.
+    pub fn expand(&self, sources: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<Source>> {
+        let sources: Vec<OsString> = sources.into_iter().map(|source| source.as_ref().to_owned()).collect();
+        expand(&Context::new(self.request.file_access()), &sources)
     }
 
     /// The folders that the names inside a file on disk may lead to, for setting up a sandbox.

@@ -25,6 +25,7 @@ use crate::request::{Orientation, Plan};
 use crate::scan::FrameList;
 use crate::storage::reach::path_from;
 use crate::storage::{Pool, Stamp};
+use crate::url::without_secrets;
 
 /// How often the folder is made, if somebody keeps removing it.
 const ATTEMPTS: usize = 3;
@@ -105,7 +106,16 @@ impl<'a> Slot<'a> {
     ) -> Result<Self> {
         let pool = &*plan.scan.context.pool;
         let has_names = plan.scan.volumes.iter().all(|volume| volume.series.file.stored().path().is_some());
-        let shows_changes = pool.is_on_disk() || pool.history().values().flatten().all(Stamp::has_version);
+        let history = pool.history();
+        let shows_changes =
+            history.iter().all(|(path, stamp)| pool.is_on_disk(path) || stamp.iter().all(Stamp::has_version));
+        // An entry records the names of its files, for anyone who can read its folder.
+        let has_secrets = history.keys().any(|path| without_secrets(path) != *path);
+        ensure!(
+            !has_secrets,
+            Request,
+            "a URL that has a user or a query cannot be cached, since it may be secret"
+        );
         ensure!(
             has_names && shows_changes,
             Request,

@@ -1,7 +1,7 @@
 //! Arrays that users keep in files of their own, such as masks.
 
 use std::ffi::OsStr;
-use std::io::{BufReader, Read};
+use std::io::{BufReader, Cursor, Read, Seek};
 use std::path::Path;
 
 use crate::buffer::Values;
@@ -11,6 +11,8 @@ use crate::geometry::{Axes, advance, strides};
 use crate::hdf5::file::{Access, Context};
 use crate::limits::{Limits, product, within};
 use crate::scan::Source;
+use crate::storage::{StoredFile, View};
+use crate::url::{Url, is_url};
 
 #[cfg(feature = "export")]
 pub use from_tiff::failure as tiff_failure;
@@ -28,21 +30,39 @@ pub fn is_array_file(source: &OsStr) -> bool {
 /// Reads a `.npy` or `.tif` file, or `FILE::/path`. Booleans become bytes.
 pub fn read_array(source: &OsStr, access: &Access) -> Result<Values> {
     let Source { file, path } = Source::parse(source);
-    let extension = file.extension().map(|extension| extension.to_string_lossy().to_lowercase());
+    let name = Url::of(&file).map_or(file.as_path(), |url| Path::new(url.place));
+    let extension = name.extension().map(|extension| extension.to_string_lossy().to_lowercase());
     let read = || match (&path, extension.as_deref()) {
         (Some(path), _) => {
             let dataset = Context::new(access.clone()).open(&file)?.dataset(path)?;
             check_size(dataset.shape(), &access.limits)?;
             dataset.read_values(&[], None)
         }
-        (None, Some("npy")) => from_npy(&file, &access.limits),
+        (None, Some("npy")) => from_npy(open(&file, access)?, &access.limits),
         #[cfg(feature = "export")]
-        (None, Some("tif" | "tiff")) => from_tiff::read(&file, &access.limits),
+        (None, Some("tif" | "tiff")) => from_tiff::read(open(&file, access)?, &access.limits),
         #[cfg(not(feature = "export"))]
         (None, Some("tif" | "tiff")) => bail!(Unsupported, "TIFF files need the crate's feature `export`"),
         _ => bail!(Request, "an array comes from a .npy or .tif file, or from FILE::/path in an HDF5 file"),
     };
     read().map_err(|error| error.in_file(&file))
+}
+
+trait Seekable: Read + Seek {}
+
+impl<T: Read + Seek> Seekable for T {}
+
+/// Opens a file that is not HDF5. One at a URL is fetched whole, since all of it is needed.
+fn open(path: &Path, access: &Access) -> Result<Box<dyn Seekable>> {
+    if !is_url(path) {
+        return Ok(Box::new(std::fs::File::open(path)?));
+    }
+    let view = View::new(&StoredFile::open(&Context::new(access.clone()).pool, path)?)?;
+    let least_values = view.len() / size_of::<f64>() as u64;
+    within!(access.limits, frame_pixels, least_values, "the file has {} bytes", view.len());
+    let bytes = view.read_values(0, view.len() as usize)?.into_owned();
+    view.file().refresh()?;
+    Ok(Box::new(Cursor::new(bytes)))
 }
 
 fn check_size(shape: &[u64], limits: &Limits) -> Result<()> {
@@ -80,8 +100,8 @@ impl NpyHeader {
     }
 }
 
-fn from_npy(path: &Path, limits: &Limits) -> Result<Values> {
-    let mut file = BufReader::new(std::fs::File::open(path)?);
+fn from_npy(file: impl Read, limits: &Limits) -> Result<Values> {
+    let mut file = BufReader::new(file);
     let NpyHeader { description, is_column_major, shape } =
         NpyHeader::read(&mut file).ok_or_else(|| error!(Damaged, "this is not an npy file"))?;
     let dtype = match description.get(1..) {
@@ -115,8 +135,7 @@ fn in_row_major_order(column_major: &Values, shape: &[u64]) -> Result<Values> {
 
 #[cfg(feature = "export")]
 mod from_tiff {
-    use std::io::BufReader;
-    use std::path::Path;
+    use std::io::{BufReader, Read, Seek};
 
     use tiff::decoder::{Decoder, DecodingResult};
     use tiff::tags::Tag;
@@ -135,8 +154,8 @@ mod from_tiff {
         }
     }
 
-    pub fn read(path: &Path, limits: &Limits) -> Result<Values> {
-        let mut decoder = Decoder::new(BufReader::new(std::fs::File::open(path)?)).map_err(failure)?;
+    pub fn read(file: impl Read + Seek, limits: &Limits) -> Result<Values> {
+        let mut decoder = Decoder::new(BufReader::new(file)).map_err(failure)?;
         let (columns, rows) = decoder.dimensions().map_err(failure)?;
         let ColorType::Gray(bits @ (1 | 8..)) = decoder.colortype().map_err(failure)? else {
             bail!(Unsupported, "the TIFF file is not a grey-scale image")

@@ -151,6 +151,16 @@ impl Request {
         }
     }
 
+    /// See [`OpenOptions::store`](crate::OpenOptions::store).
+    pub fn set_store(&mut self, store: impl crate::storage::Store + 'static) {
+        self.access.store = Some(Arc::new(store));
+    }
+
+    /// Whether it has been given a client for URLs.
+    pub fn has_store(&self) -> bool {
+        self.access.store.is_some()
+    }
+
     /// The settings for its files. They carry the request, so that a stack can be made of such a file later.
     pub(crate) fn file_access(&self) -> Access {
         let fills_absent = self.missing == Missing::Fill;

@@ -31,4 +31,4 @@ pub use markers::Markers;
 pub use open::ScanOptions;
 pub use presence::SURVEYED;
 pub use series::Series;
-pub use sources::Source;
+pub use sources::{Source, expand};

@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 
 use super::patterns::{is_pattern, matching};
 use crate::error::{Error, Result, bail, ensure, error};
+use crate::executor;
 use crate::hdf5::file::Context;
 use crate::hdf5::format::text;
 use crate::limits::within;
+use crate::storage::Pool;
 use crate::storage::reach::path_from;
+use crate::url::{Url, is_url};
 
 /// A file, and perhaps a path inside it, written `FILE` or `FILE::/path`.
 ///
@@ -31,13 +34,12 @@ impl Source {
     }
 
     fn split(name: &OsStr, is_on_disk: bool) -> Self {
+        if let Some(url) = Url::of(name) {
+            let (file, path) = url.split_off_path();
+            return Self { file: file.into(), path: path.map(str::to_owned) };
+        }
         let bytes = name.as_encoded_bytes();
-        // The colons of an IPv6 address, as in `http://[::1]/scan.h5`, belong to the file's name.
-        let is_in_address = |at: usize| {
-            let opened = bytes[..at].windows(4).position(|four| four == b"://[");
-            opened.is_some_and(|opened| !bytes[opened..at].contains(&b']'))
-        };
-        let splits = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(b"::") && !is_in_address(at));
+        let splits = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(b"::"));
         let Some(first) = splits.clone().next() else { return Self { file: name.into(), path: None } };
         let exists = |len: &usize| is_on_disk && path_from(&bytes[..*len]).is_file();
         let at = splits.chain([bytes.len()]).rfind(exists).unwrap_or(first);
@@ -46,9 +48,13 @@ impl Source {
 
     /// The files that it stands for, in natural order: 2 before 10.
     ///
-    /// `*`, `?` and `[...]` make a pattern, unless a file exists under that very name.
+    /// `*`, `?` and `[...]` make a pattern, unless a file exists under that very name. A URL stands for itself:
+    /// its patterns take [`OpenOptions::expand`](crate::OpenOptions::expand).
     pub fn files(&self) -> Result<Vec<PathBuf>> {
-        if !is_pattern(&self.file.to_string_lossy()) || self.file.symlink_metadata().is_ok() {
+        if is_url(&self.file)
+            || !is_pattern(&self.file.to_string_lossy())
+            || self.file.symlink_metadata().is_ok()
+        {
             return Ok(vec![self.file.clone()]);
         }
         let mut found = vec![PathBuf::new()];
@@ -58,9 +64,7 @@ impl Source {
             found = inside.concat();
         }
         if found.is_empty() {
-            return Err(
-                error!(FileNotFound, "no file has this name or matches this pattern").in_file(&self.file)
-            );
+            return Err(no_match().in_file(&self.file));
         }
         Ok(found)
     }
@@ -87,15 +91,76 @@ fn matches_in(folder: &Path, component: &OsStr) -> Result<Vec<PathBuf>> {
         .collect())
 }
 
-/// Expands file patterns, and gives each file its path from `::` or from the options.
-pub fn pair(context: &Context, names: &[OsString], paths: &[String]) -> Result<Vec<Source>> {
-    let is_on_disk = context.pool.is_on_disk();
+/// The URLs that a URL stands for, by the rules for files on disk. Its host is never a pattern.
+fn urls_matching(pool: &Pool, url: Url) -> Result<Vec<PathBuf>> {
+    let host_len = if url.folder().is_empty() { 0 } else { url.host().len() };
+    let (host, path) = url.place.split_at(host_len);
+    if !is_pattern(path) || matches!(pool.stamp_of(Path::new(url.text)), Ok(Some(_))) {
+        return Ok(vec![url.text.into()]);
+    }
+    let mut found = vec![host.to_owned()];
+    for (depth, component) in path.trim_start_matches('/').split('/').enumerate() {
+        let mut inside = Vec::new();
+        for folder in &found {
+            let is_at_top = depth == 0 && !path.starts_with('/');
+            let folder_with_slash = if is_at_top { String::new() } else { format!("{folder}/") };
+            if !is_pattern(component) {
+                inside.push(folder_with_slash + component);
+                continue;
+            }
+            let mut names = match pool.list(&url.at(&folder_with_slash)) {
+                Err(error) if error.is_absence() => continue,
+                listed => listed?,
+            };
+            names.retain(|name| component.starts_with('.') || !name.starts_with('.'));
+            names = matching(component, names, |name| name.into());
+            names.dedup();
+            for name in names {
+                let place = url.child(folder, &name);
+                inside.push(
+                    place.ok_or_else(|| {
+                        error!(Unsupported, "{name:?} matches, but cannot be part of a URL")
+                    })?,
+                );
+            }
+        }
+        found = inside;
+    }
+    let mut urls: Vec<PathBuf> = found.iter().map(|place| url.at(place).into()).collect();
+    // No listing has shown that a plain name at the end exists.
+    if !is_pattern(path.rsplit('/').next().unwrap_or(path)) {
+        let present = |url: PathBuf| Ok(pool.stamp_of(&url)?.map(|_| url));
+        urls = executor::map(pool.waiting_threads(1), urls.into_iter(), present)?
+            .into_iter()
+            .flatten()
+            .collect();
+    }
+    if urls.is_empty() { Err(no_match()) } else { Ok(urls) }
+}
+
+fn no_match() -> Error {
+    error!(FileNotFound, "no file has this name or matches this pattern")
+}
+
+/// Splits names at `::`, and expands their patterns of files.
+pub fn expand(context: &Context, names: &[OsString]) -> Result<Vec<Source>> {
+    let is_on_disk = !context.pool.has_opener();
     let mut sources = Vec::new();
     for source in names.iter().map(|name| Source::split(name, is_on_disk)) {
-        let files = if is_on_disk { source.files()? } else { vec![source.file] };
+        let files = match Url::of(&source.file) {
+            _ if !is_on_disk => vec![source.file],
+            Some(url) => urls_matching(&context.pool, url).map_err(|error| error.in_file(url.text))?,
+            None => source.files()?,
+        };
         sources.extend(files.into_iter().map(|file| Source { file, path: source.path.clone() }));
         within!(context.access.limits, sources, sources.len(), "there are {} files", sources.len());
     }
+    Ok(sources)
+}
+
+/// Expands file patterns, and gives each file its path from `::` or from the options.
+pub fn pair(context: &Context, names: &[OsString], paths: &[String]) -> Result<Vec<Source>> {
+    let sources = expand(context, names)?;
     ensure!(!sources.is_empty(), Request, "no file was given");
     let pathless = sources.iter().filter(|source| source.path.is_none()).count();
     let per_file = match (pathless, paths.len()) {

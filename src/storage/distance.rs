@@ -27,13 +27,20 @@ const MOST_WORTH: u64 = 256 << 10;
 pub struct Distance {
     score: AtomicU32,
     was_distant: AtomicBool,
+    /// A server is distant, however quickly the start of a file comes from memory.
+    is_remote: AtomicBool,
     /// A running estimate of how long a slow request waits, in microseconds; 0 before the first.
     round_trip: AtomicU64,
 }
 
 impl Distance {
     pub const fn unknown() -> Self {
-        Self { score: AtomicU32::new(0), was_distant: AtomicBool::new(false), round_trip: AtomicU64::new(0) }
+        Self {
+            score: AtomicU32::new(0),
+            was_distant: AtomicBool::new(false),
+            is_remote: AtomicBool::new(false),
+            round_trip: AtomicU64::new(0),
+        }
     }
 
     /// Times a request for so many bytes.
@@ -68,8 +75,13 @@ impl Distance {
         self.round_trip.store(estimate, Relaxed);
     }
 
+    pub fn mark_remote(&self) {
+        self.is_remote.store(true, Relaxed);
+        self.was_distant.store(true, Relaxed);
+    }
+
     pub fn is_distant(&self) -> bool {
-        self.score.load(Relaxed) >= DISTANT_SCORE
+        self.score.load(Relaxed) >= DISTANT_SCORE || self.is_remote.load(Relaxed)
     }
 
     pub fn was_ever_distant(&self) -> bool {

@@ -1,4 +1,4 @@
-//! Where bytes come from: a memory map, positional reads, or a [`Storage`] of the caller's.
+//! Where bytes come from: a memory map, positional reads, a [`Store`] for URLs, or a [`Storage`] of the caller's.
 //!
 //! A [`StoredFile`] is a file's identity, and holds nothing open. Bytes are read through a [`View`] of it, and a
 //! chunk through an [`Extent`]. The files of one scan share a [`Pool`], which bounds their descriptors and their
@@ -13,8 +13,10 @@ mod fetch;
 mod handle;
 mod pool;
 pub mod reach;
+mod remote_file;
 mod resident;
 mod stamp;
+mod store;
 mod stored_file;
 mod view;
 
@@ -23,6 +25,8 @@ pub use distance::MOST_IN_FLIGHT;
 pub use extent::Extent;
 pub use fetch::{Claim, REQUEST_BYTES};
 pub use pool::Pool;
+pub use remote_file::RemoteFile;
 pub use stamp::Stamp;
+pub use store::{FileState, Reply, Store};
 pub use stored_file::StoredFile;
 pub use view::View;

@@ -5,15 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use super::backend::{Io, Opener};
+use super::backend::{Io, Opener, Storage};
 use super::blocks::Block;
 use super::disk::DiskFile;
 use super::distance::{Distance, MOST_IN_FLIGHT};
 use super::handle::Handle;
+use super::remote_file::{RemoteFile, retried};
 use super::resident::Leases;
 use super::stamp::Stamp;
-use crate::error::Result;
+use super::store::Store;
+use crate::error::{Result, bail};
 use crate::lock::lock;
+use crate::url::{Url, is_url};
 
 /// How many files stay open for later, beyond those being read.
 const KEPT_OPEN: usize = 16;
@@ -26,6 +29,7 @@ const KEPT_DISTANT: u64 = 128 << 20;
 pub struct Pool {
     io: Io,
     opener: Option<Opener>,
+    store: Option<Arc<dyn Store>>,
     pub distance: Distance,
     pub(super) leases: Mutex<Leases>,
     /// The files that were opened last, with the oldest first.
@@ -48,6 +52,7 @@ impl Pool {
         Self {
             io,
             opener,
+            store: None,
             distance: Distance::unknown(),
             leases: Mutex::default(),
             handles: Mutex::default(),
@@ -57,8 +62,31 @@ impl Pool {
         }
     }
 
-    pub fn is_on_disk(&self) -> bool {
-        self.opener.is_none()
+    /// Has URLs fetched by a client of the caller's.
+    pub fn with_store(self, store: Option<Arc<dyn Store>>) -> Self {
+        Self { store, ..self }
+    }
+
+    /// Whether a function of the caller's opens every file.
+    pub fn has_opener(&self) -> bool {
+        self.opener.is_some()
+    }
+
+    pub fn is_on_disk(&self, path: &Path) -> bool {
+        !self.has_opener() && !is_url(path)
+    }
+
+    fn store(&self) -> Result<Arc<dyn Store>> {
+        match &self.store {
+            Some(store) => Ok(store.clone()),
+            None => bail!(Unsupported, "URLs need the crate's feature `remote`, which this build lacks"),
+        }
+    }
+
+    /// The names in the folder at a URL.
+    pub fn list(&self, url: &str) -> Result<Vec<String>> {
+        let store = self.store()?;
+        Ok(retried(|| store.list(url))?)
     }
 
     /// How many threads suit work that mostly waits for the storage, if `threads` suit the processor.
@@ -89,7 +117,7 @@ impl Pool {
 
     /// The state of a file now, or none if it is absent.
     pub fn stamp_of(&self, path: &Path) -> Result<Option<Stamp>> {
-        let stamp = if self.is_on_disk() {
+        let stamp = if self.is_on_disk(path) {
             Stamp::of_path(path)
         } else {
             self.open(path, false).map(|opened| opened.1)
@@ -101,9 +129,8 @@ impl Pool {
     }
 
     pub(super) fn open(&self, path: &Path, may_map: bool) -> Result<(Arc<Handle>, Stamp)> {
-        let (handle, stamp) = match &self.opener {
-            Some(opener) => {
-                let storage = self.distance.time(0, || opener(path))?;
+        let (handle, stamp) = match self.open_elsewhere(path)? {
+            Some(storage) => {
                 let stamp = Stamp::of_version(storage.size()?, storage.version());
                 (Handle::Other(storage), stamp)
             }
@@ -123,6 +150,17 @@ impl Pool {
         drop(handles);
         drop(oldest);
         Ok((handle, stamp))
+    }
+
+    /// Opens a file, unless it is on disk.
+    fn open_elsewhere(&self, path: &Path) -> Result<Option<Box<dyn Storage>>> {
+        if let Some(opener) = &self.opener {
+            return Ok(Some(self.distance.time(0, || opener(path))?));
+        }
+        let Some(url) = Url::of(path) else { return Ok(None) };
+        let store = self.store()?;
+        self.distance.mark_remote();
+        Ok(Some(Box::new(self.distance.time(0, || RemoteFile::open(store, url.text))?)))
     }
 
     /// Keeps blocks in memory until newer ones push them out.

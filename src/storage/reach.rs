@@ -4,11 +4,14 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::remedy::Remedy;
+use crate::url::{Url, is_url, without_secrets};
 
 /// The folders that any file may reach, beyond its own.
 #[derive(Clone, Debug, Default)]
 pub struct Reach {
     allowed: Vec<PathBuf>,
+    /// Only a file at a URL may reach these, and only on its own host.
+    allowed_urls: Vec<PathBuf>,
     /// Folders that are searched as well as allowed. A leading `${ORIGIN}` stands for the referring file's folder.
     prefixes: Vec<(Referrer, PathBuf)>,
     is_on_disk: bool,
@@ -45,13 +48,23 @@ impl Reach {
         for (referrer, variable) in PREFIX_VARIABLES {
             reach.prefixes.extend(folders_in(variable).into_iter().map(|folder| (referrer, folder)));
         }
-        reach.allowed =
-            allowed.iter().chain(&folders_in("H5FRAMES_ALLOW")).map(|folder| reach.real(folder)).collect();
+        for folder in allowed.iter().chain(&folders_in("H5FRAMES_ALLOW")) {
+            if is_url(folder) {
+                reach.allowed_urls.push(folder.clone());
+            } else {
+                reach.allowed.push(reach.real(folder));
+            }
+        }
         reach
     }
 
     /// The folder in which a file's name stands and, if that name is a symbolic link, its real folder.
+    ///
+    /// A URL is its own home, since its neighbours share its credentials and its query.
     pub fn homes(&self, file: &Path) -> Vec<PathBuf> {
+        if is_url(file) {
+            return vec![file.to_owned()];
+        }
         let mut homes = vec![self.real(file.parent().unwrap_or(file))];
         homes.extend(self.real(file).parent().filter(|real| *real != homes[0]).map(Path::to_owned));
         homes.retain(|home| !(self.is_on_disk && lists_descriptors(home)));
@@ -72,6 +85,9 @@ impl Reach {
         referrer: Referrer,
         open: impl Fn(Candidate) -> Result<T>,
     ) -> Result<T> {
+        if let Some(url) = homes.first().and_then(Url::of) {
+            return open(self.beside(url, name)?);
+        }
         let permitted = self.permitted(homes);
         let mut failure: Option<Error> = None;
         for Candidate { path, is_namesake } in self.candidates(homes, name, referrer) {
@@ -94,6 +110,36 @@ impl Reach {
         Err(failure.unwrap_or_else(|| {
             error!(FileNotFound, "there is no such file in a permitted folder").in_file(name)
         }))
+    }
+
+    /// Where a name leads from the file at a URL. An absolute name stands for a neighbour with its last component.
+    fn beside(&self, url: Url, name: &Path) -> Result<Candidate> {
+        let unfit =
+            || error!(Forbidden, "the file refers to {}, which cannot be part of its URL", name.display());
+        let is_namesake = name.has_root();
+        let relative =
+            if is_namesake { name.file_name().map(PathBuf::from).ok_or_else(unfit)? } else { tidy(name) };
+        if is_url(name) || relative.file_name().is_none() {
+            return Err(unfit());
+        }
+        let mut place = url.folder().to_owned();
+        for part in relative.components() {
+            place = match part {
+                // The host has no slash before it, so it is never climbed out of.
+                Component::ParentDir => place.rsplit_once('/').ok_or_else(unfit)?.0.to_owned(),
+                part => {
+                    part.as_os_str().to_str().and_then(|part| url.child(&place, part)).ok_or_else(unfit)?
+                }
+            };
+        }
+        let is_at_home = url.folder().is_empty() || place.starts_with(&format!("{}/", url.folder()));
+        let path = PathBuf::from(url.at(&place));
+        if is_at_home
+            || self.allowed_urls.iter().filter_map(Url::of).any(|folder| url.is_beneath(&place, &folder))
+        {
+            return Ok(Candidate { path, is_namesake });
+        }
+        Err(forbidden(name, &without_secrets(&path)))
     }
 
     /// The places to try, in order.

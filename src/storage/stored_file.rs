@@ -51,7 +51,7 @@ struct State {
 
 impl StoredFile {
     pub fn open(pool: &Arc<Pool>, path: &Path) -> Result<Arc<Self>> {
-        let path = if pool.is_on_disk() { std::path::absolute(path)? } else { path.to_owned() };
+        let path = if pool.is_on_disk(path) { std::path::absolute(path)? } else { path.to_owned() };
         let opened = pool.open(&path, true);
         match &opened {
             Ok((_, stamp)) => pool.remember(&path, Some(stamp.clone())),
@@ -120,7 +120,7 @@ impl StoredFile {
     /// Looks for changes where that takes no round trip.
     pub(super) fn glance(&self) -> Result<()> {
         match self.path() {
-            Some(path) if self.pool.is_on_disk() && !self.pool.is_opening() => self.observe_path(path),
+            Some(path) if !self.pool.is_opening() && self.pool.is_on_disk(path) => self.observe_path(path),
             _ => Ok(()),
         }
     }
@@ -130,7 +130,7 @@ impl StoredFile {
     /// A file that was removed, replaced or cut short is an error. Any other write may only have added to it.
     pub fn refresh(&self) -> Result<u64> {
         match self.path() {
-            Some(path) if self.pool.is_on_disk() => self.observe_path(path)?,
+            Some(path) if self.pool.is_on_disk(path) => self.observe_path(path)?,
             _ if self.was_read.swap(false, Relaxed) => {
                 self.ask_storage().inspect_err(|_| self.was_read.store(true, Relaxed))?
             }

@@ -6,8 +6,15 @@ use std::str::FromStr;
 use h5frames::{Error, Remedy, Setting};
 use pyo3::prelude::*;
 
+/// The same on every system.
+const EACCES: i32 = 13;
+
 pub fn exception(py: Python<'_>, error: &Error) -> PyErr {
     let errno = error.io_error().and_then(std::io::Error::raw_os_error);
+    // A server's refusal has no number of the system's.
+    let is_denied =
+        error.io_error().is_some_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied);
+    let errno = errno.or(is_denied.then_some(EACCES));
     let file = error.file().map(AsRef::<OsStr>::as_ref);
     let details = (format!("{:?}", error.kind()), message(error), errno, file, error.frame());
     py.import("h5frames._errors")

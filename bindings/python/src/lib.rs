@@ -14,6 +14,7 @@ mod record;
 mod request;
 mod selection;
 mod stack;
+mod store;
 mod work;
 
 #[pyo3::pymodule]
@@ -23,11 +24,12 @@ mod _h5frames {
         batches::Batches,
         dataset::{Attribute, Dataset, Datatype},
         group::Group,
-        opening::{expand, open_file, open_stack},
+        opening::{expand, is_url, open_file, open_stack, without_secrets},
         request::options,
         selection::Selection,
         stack::Stack,
-        work::is_busy,
+        store::Answer,
+        work::{is_busy, stop_fetching},
     };
 
     #[pymodule_export]

@@ -7,6 +7,7 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use crate::error::{OrRaise, Parsed};
+use crate::store::Store;
 
 /// What `_settings.py` makes of an option's value.
 #[derive(FromPyObject)]
@@ -14,6 +15,8 @@ pub enum Setting<'py> {
     Text(OsString),
     FrameNumbers(PyReadonlyArray1<'py, u64>),
     Array(ArraySetting<'py>),
+    /// What fetches URLs.
+    Store(Py<PyAny>),
 }
 
 /// The type, the shape and the bytes of an array.
@@ -33,7 +36,15 @@ pub type Settings<'py> = Vec<(String, Setting<'py>)>;
 pub fn fill(py: Python<'_>, mut request: Request, settings: Settings) -> PyResult<Request> {
     for (name, setting) in settings {
         match setting {
-            Setting::Text(text) => request.set(&name, text).or_raise(py)?,
+            Setting::Text(text) => {
+                // A scan on disk may have its mask at a URL.
+                if h5frames::is_url(&text) && !request.has_store() {
+                    request
+                        .set_store(Store::new(py.import("h5frames._urls")?.call_method0("Urls")?.unbind()));
+                }
+                request.set(&name, text).or_raise(py)?;
+            }
+            Setting::Store(store) => request.set_store(Store::new(store)),
             Setting::FrameNumbers(numbers) => {
                 request.set_frames(numbers.as_array().iter().copied().collect::<Frames>())
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::codec::Registry;
 use crate::limits::Limits;
-use crate::storage::{Io, Opener};
+use crate::storage::{Io, Opener, Store};
 
 /// How files are opened and read.
 #[derive(Clone, Default)]
@@ -19,6 +19,7 @@ pub struct Access {
     pub allowed: Vec<PathBuf>,
     pub registry: Registry,
     pub opener: Option<Opener>,
+    pub store: Option<Arc<dyn Store>>,
     /// Whether an absent source reads as the fill value instead of failing.
     pub fills_absent: bool,
     /// Whether an unlimited virtual dataset goes on past a source that is short or absent, so that the loss shows.

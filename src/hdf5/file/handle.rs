@@ -17,6 +17,7 @@ use crate::limits::Limits;
 use crate::lock::lock;
 use crate::storage::reach::{Candidate, Reach, Referrer, path_from, tidy};
 use crate::storage::{Pool, Stamp, Storage, StoredFile, View};
+use crate::url::without_secrets;
 
 /// What a file shares with every file that it leads to.
 pub struct Context {
@@ -31,12 +32,12 @@ pub struct Context {
 
 impl Context {
     pub fn new(access: Access) -> Arc<Self> {
-        let pool = Arc::new(Pool::new(access.io, access.opener.clone()));
+        let pool = Arc::new(Pool::new(access.io, access.opener.clone()).with_store(access.store.clone()));
         Self::in_pool(access, pool)
     }
 
     fn in_pool(access: Access, pool: Arc<Pool>) -> Arc<Self> {
-        let reach = Reach::new(&access.allowed, pool.is_on_disk());
+        let reach = Reach::new(&access.allowed, !pool.has_opener());
         Arc::new(Self { access, pool, reach, files: Mutex::default(), stand_ins: Mutex::default() })
     }
 
@@ -67,7 +68,7 @@ impl Context {
         Ok(File(Arc::new(Shared {
             context: self.clone(),
             stored,
-            name: name.to_owned(),
+            name: without_secrets(name).into_owned(),
             superblock,
             samples: Samples::default(),
             homes: OnceLock::new(),
@@ -146,7 +147,7 @@ impl File {
         Context::new(Access::default()).open_storage(bytes)
     }
 
-    /// The path that it was opened by, or that a link led to.
+    /// The path that it was opened by, or that a link led to. A URL comes without its user and its query.
     pub fn path(&self) -> &Path {
         &self.0.name
     }
@@ -222,7 +223,7 @@ impl File {
         let open = |Candidate { path, is_namesake }| {
             let opened = open(&path)?;
             if is_namesake {
-                self.claim_namesake(&name, &path)?;
+                self.claim_namesake(&name, &without_secrets(&path))?;
             }
             Ok(opened)
         };

@@ -8,10 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ._h5frames import is_url
+from ._store import Store
+
 Array: TypeAlias = NDArray[Any]
 Path: TypeAlias = str | os.PathLike[str]
-# Text as on the command line, frame numbers, or the type, shape and bytes of an array.
-Setting: TypeAlias = str | NDArray[np.uint64] | tuple[str, tuple[int, ...], NDArray[np.uint8]]
+# Text as on the command line, frame numbers, the type, shape and bytes of an array, or what fetches URLs.
+Setting: TypeAlias = str | NDArray[np.uint64] | tuple[str, tuple[int, ...], NDArray[np.uint8]] | Store
 # Later settings replace earlier ones. They hold no relative path, so another process can use them.
 Settings: TypeAlias = tuple[tuple[str, Setting], ...]
 
@@ -29,7 +32,7 @@ def whole(name: str, value: Any, least: int = 0) -> int:
 def absolute(path: Path | bytes) -> str:
     """Keeps any `..`, which `os.path.abspath` would resolve wrongly after a symbolic link."""
     name = os.fsdecode(path)
-    return name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
+    return name if os.path.isabs(name) or is_url(name) else os.path.join(os.getcwd(), name)
 
 
 def names(paths: Path | Iterable[Path] | None) -> tuple[str, ...]:

@@ -10,9 +10,10 @@ import numpy as np
 from . import _h5frames
 from ._arguments import Path
 from ._dataset import Dataset
+from ._file_object import Readable, source_of
 from ._node import Handles, Node, numpy_dtype
 from ._options import Io, Missing
-from ._recipe import Readable, contents
+from ._recipe import located, url_settings
 from ._settings import settings
 
 T = TypeVar("T")
@@ -130,10 +131,10 @@ class File(Group):
     """An HDF5 file, opened for reading. It is never locked.
 
     Args:
-        name: A path, or a binary file object, which is read into memory.
+        name: A path, a URL, or a binary file object, which is read in ranges.
         mode: Only "r".
         missing: Whether an absent virtual source is an "error", or reads as the "fill" value.
-        allow, threads, io, limit: As for `h5frames.open`.
+        allow, threads, io, limit, storage_options: As for `h5frames.open`.
     """
 
     mode = "r"
@@ -148,14 +149,19 @@ class File(Group):
         threads: int | None = None,
         io: Io = "auto",
         limit: Mapping[str, int] | None = None,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         if mode != "r":
             raise ValueError(f"h5frames only reads, so the mode must be 'r', not {mode!r}")
-        source = contents(cast(Readable, name)) if hasattr(name, "read") else os.fsdecode(name)
+        source = source_of(cast(Readable, name)) if hasattr(name, "read") else located(os.fsdecode(name))
+        for_urls = url_settings([source] if isinstance(source, str) else [], storage_options)
         super().__init__(
             _h5frames.open_file(
                 source,
-                settings({"missing": missing, "allow": allow, "threads": threads, "io": io, "limit": limit}),
+                for_urls
+                + settings(
+                    {"missing": missing, "allow": allow, "threads": threads, "io": io, "limit": limit}
+                ),
             ),
             Handles(is_in_memory=isinstance(source, bytes)),
         )

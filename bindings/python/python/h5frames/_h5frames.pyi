@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, final
+from typing import Any, Literal, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 from ._arguments import Array, Setting, Settings
 from ._progress import Report
 from ._records import Info
+from ._store import Store
 
 __all__ = [
     "VERSION",
+    "Answer",
     "Attribute",
     "Batches",
     "Dataset",
@@ -19,18 +21,31 @@ __all__ = [
     "Stack",
     "expand",
     "is_busy",
+    "is_url",
     "open_file",
     "open_stack",
     "options",
+    "stop_fetching",
+    "without_secrets",
 ]
 
 VERSION: str
 
-def expand(names: Sequence[str]) -> list[tuple[str, str | None]]: ...
-def open_stack(sources: Sequence[str] | bytes, settings: Settings) -> Stack: ...
-def open_file(source: str | bytes, settings: Settings) -> Group: ...
+def expand(names: Sequence[str], settings: Settings) -> list[tuple[str, str | None]]: ...
+def open_stack(sources: Sequence[str] | bytes | Store, settings: Settings) -> Stack: ...
+def open_file(source: str | bytes | Store, settings: Settings) -> Group: ...
 def options() -> list[dict[str, Any]]: ...
 def is_busy() -> bool: ...
+def is_url(name: str) -> bool: ...
+def without_secrets(name: str) -> str: ...
+def stop_fetching() -> None: ...
+
+@final
+class Answer:
+    def data(self, bytes: bytes, state: tuple[int, str | None] | None) -> None: ...
+    def http(self, status: int, headers: dict[str, str], body: list[bytes]) -> None: ...
+    def names(self, names: list[str]) -> None: ...
+    def fail(self, kind: Literal["missing", "denied", "passing", "final"], message: str) -> None: ...
 
 @final
 class Stack:

@@ -3,34 +3,36 @@
 import functools
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any
 
 from . import _h5frames
 from ._arguments import Settings, absolute
 from ._errors import DataError
+from ._store import Store
 
 
-class Readable(Protocol):
-    def seek(self, offset: int, /) -> object: ...
-    def read(self) -> bytes: ...
+def located(name: str) -> str:
+    """Makes a path of a `file://` URL, so that its links are confined as any on disk are."""
+    return name.removeprefix("file://") if name.startswith("file:///") else name
 
 
-def contents(file: Readable) -> bytes:
-    file.seek(0)
-    data = file.read()
-    if not isinstance(data, bytes):
-        raise TypeError("a file object must be opened in binary mode")
-    return data
+def url_settings(names: Iterable[str], storage_options: Mapping[str, Any] | None) -> Settings:
+    """The setting that has URLs fetched. fsspec is imported only if there may be any."""
+    if not storage_options and not any(map(_h5frames.is_url, names)):
+        return ()
+    from ._urls import Urls
+
+    return (("store", Urls(storage_options)),)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Each absolute file with the path after its `::`, or the bytes of one file; and what was found there."""
+    """Each absolute file or URL with the path after its `::`, or one file without a name; and what was found there."""
 
-    sources: tuple[tuple[str, str | None], ...] | bytes = field(compare=False)
-    settings: Settings = field(compare=False)
+    sources: tuple[tuple[str, str | None], ...] | bytes | Store = field(compare=False, repr=False)
+    settings: Settings = field(compare=False, repr=False)
     shape: tuple[int, int, int] = field(compare=False)
     dtype: str = field(compare=False)
     # Tells one call of `open` from another, between which the files may have been rewritten.
@@ -56,11 +58,11 @@ class Opened:
         self._stacks = {} if stack is None else {_generation: stack}
 
     @classmethod
-    def of(cls, source: tuple[str, ...] | bytes, settings: Settings) -> "Opened":
-        if isinstance(source, bytes):
+    def of(cls, source: tuple[str, ...] | bytes | Store, settings: Settings) -> "Opened":
+        if not isinstance(source, tuple):
             stack = _h5frames.open_stack(source, settings)
             return cls(Recipe(source, settings, stack.shape, stack.dtype), stack)
-        sources = _h5frames.expand(source)
+        sources = _h5frames.expand(source, settings)
         stack = _h5frames.open_stack(_joined(sources), settings)
         pinned = tuple((absolute(file), path) for file, path in sources)
         return cls(Recipe(pinned, settings, stack.shape, stack.dtype), stack)
@@ -80,7 +82,7 @@ class Opened:
 def _reopen(recipe: Recipe, generation: int) -> _h5frames.Stack:
     """Cached, so that a worker that is sent a stack with each task opens it once."""
     sources = recipe.sources
-    stack = _h5frames.open_stack(sources if isinstance(sources, bytes) else _joined(sources), recipe.settings)
+    stack = _h5frames.open_stack(_joined(sources) if isinstance(sources, tuple) else sources, recipe.settings)
     if (stack.shape, stack.dtype) != (recipe.shape, recipe.dtype):
         raise DataError(
             f"{describe(recipe)}: the stack is {stack.shape} {stack.dtype}, "
@@ -90,10 +92,12 @@ def _reopen(recipe: Recipe, generation: int) -> _h5frames.Stack:
 
 
 def describe(recipe: Recipe) -> str:
-    if isinstance(recipe.sources, bytes):
-        return "in memory"
+    if not isinstance(recipe.sources, tuple):
+        return "in memory" if isinstance(recipe.sources, bytes) else "in a file object"
     more = len(recipe.sources) - 1
-    return repr(_joined(recipe.sources[:1])[0]) + (f" and {more} more" if more else "")
+    return repr(_h5frames.without_secrets(_joined(recipe.sources[:1])[0])) + (
+        f" and {more} more" if more else ""
+    )
 
 
 # Counts the forks that came while another thread was reading. The stacks from before one may hold locks that

@@ -12,11 +12,12 @@ from numpy.typing import DTypeLike, NDArray
 from . import _h5frames, _numpy_functions, _objects
 from ._arguments import Array, Path, Settings, bytes_of, check_output, names, refuse_view, whole
 from ._batches import Batches
+from ._file_object import Readable, source_of
 from ._indexing import Indices
 from ._options import Io, Missing, Options, settings_of
 from ._picture import Png
 from ._progress import Report, finish, reporter
-from ._recipe import Opened, Readable, contents, describe
+from ._recipe import Opened, describe, located, url_settings
 from ._records import Checkup, Geometry, Info
 from ._settings import Frames, frame_list, settings
 from ._stack_index import read_index
@@ -42,13 +43,14 @@ def open(
     threads: int | None = None,
     io: Io = "auto",
     limit: Mapping[str, int] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> "FrameStack":
     """Opens the frames of a scan.
 
     Args:
         source: "FILE" or "FILE::/path", or several, which are joined in order. Either half may be a pattern,
-            which expands in natural order. A binary file object is read into memory. A dataset, group or
-            file of h5frames or h5py stands for its name.
+            which expands in natural order. FILE may be any URL that fsspec knows. A binary file object is
+            read in ranges. A dataset, group or file of h5frames or h5py stands for its name.
         dataset: A dataset, a group to search in or a pattern: one for all the files, several for one file,
             or one for each. Without it the frames are found.
         channel: A name or an index, where the frames have a channel axis.
@@ -59,6 +61,7 @@ def open(
         threads: Default: the cores that this process may use.
         io: Memory maps ("mmap") or positional reads ("read"); "auto" reads, since a map can end the process.
         limit: Changes to the bounds on what a file may demand, such as {"frame_pixels": 10**9}.
+        storage_options: What fsspec needs for the URLs, such as credentials.
     """
     keywords = {
         "dataset": dataset,
@@ -70,9 +73,11 @@ def open(
         "limit": limit,
     }
     if hasattr(source, "read"):
-        opened = Opened.of(contents(cast(Readable, source)), settings(keywords))
+        file = source_of(cast(Readable, source))
+        opened = Opened.of(file, url_settings((), storage_options) + settings(keywords))
     else:
-        opened = Opened.of(names(_objects.named(source)), settings(keywords))
+        sources = tuple(map(located, names(_objects.named(source))))
+        opened = Opened.of(sources, url_settings(sources, storage_options) + settings(keywords))
     if scan_shape is None:
         return FrameStack(opened)
     whole_scan = opened.stack.select(settings({"scan_shape": scan_shape}), None)
