@@ -73,7 +73,7 @@ pub use request::{
     AxisRange, Center, Correction, Frames, Invalid, Missing, OptionGroup, OptionKind, OptionSpec, Reference,
     Request, ScanShape,
 };
-pub use scan::{Fault, Geometry, Info, Origin, Source};
+pub use scan::{Fault, Geometry, Info, MaskInfo, Origin, Role, RoleCounts, Source};
 pub use storage::{FileState, Io, RemoteFile, Reply, Storage, Store};
 pub use url::{is_url, without_secrets};
 /// The crates whose types are in this one's interface.

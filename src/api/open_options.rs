@@ -84,6 +84,21 @@ impl OpenOptions {
         self
     }
 
+    /// Says what each axis of a stack's datasets is for, in place of what the file says.
+    ///
+    /// The letters are `f` frame, of which there may be any number, `c` channel, `m` module, `y` row and `x` column.
+    /// Modules are stacked along the rows.
+    ///
+    /// ```
+    /// let scan = h5frames::OpenOptions::new().axes("myx").open_stack(["fixtures/facilities/psi_csaxs.h5"])?;
+    /// assert_eq!(scan.dim(), (1, 4 * 17, 21));
+    /// # Ok::<(), h5frames::Error>(())
+    /// ```
+    pub fn axes(mut self, letters: impl Into<String>) -> Self {
+        self.request.scan.axes = Some(letters.into());
+        self
+    }
+
     /// Registers a decoder for a filter id, in place of any built-in one.
     ///
     /// It gets the stored bytes, the filter's parameters and a buffer that is large enough, and returns the

@@ -163,7 +163,9 @@ impl Selection {
         let purpose = Purpose { dtype: self.output_dtype(), needs_validity: false, computes: false };
         let Job { plan, tiling, .. } = self.uncached_job(purpose, Depth::Shallow)?;
         let runs = tiling.runs_of(&plan, (bytes / plan.frame_bytes().max(1) as u64).max(1), u64::MAX);
-        let stored = |run| Frames::of_spans(plan.frames.spans(plan.stored(&run)).map(|(_, span)| span));
+        let stored = |run| {
+            Frames::of_spans(plan.frames.spans(plan.stored(&run)).map(|(_, span)| span)).among(plan.scan.role)
+        };
         Ok(runs.map(|run| (run.end - run.start, stored(run))).collect())
     }
 }

@@ -19,7 +19,7 @@ use crate::request::{
     ArrayInput, AxisRange, Center, ChosenPixels, Correction, Frames, Images, Invalid, Missing, Plan, Purpose,
     Reference, Request, Resolved, ScanShape, Side, pixel_in,
 };
-use crate::scan::FrameList;
+use crate::scan::{FrameList, Role};
 
 /// Some frames of a [`FrameStack`], a part of each, and how to prepare it.
 ///
@@ -41,6 +41,8 @@ use crate::scan::FrameList;
 #[derive(Clone)]
 #[must_use]
 pub struct Selection {
+    /// The stack that it was made from, and the one that holds its frames. Darks and flats may have their own.
+    opened: FrameStack,
     stack: FrameStack,
     request: Request,
     observer: Option<Observer>,
@@ -64,7 +66,19 @@ impl FrameStack {
 
     /// Makes a selection of a request. Its options for opening files have no effect any more.
     pub fn select_with(&self, request: Request) -> Selection {
-        Selection { stack: self.clone(), request, observer: None, known: Arc::default() }
+        let stack = self.holding(&request.frames);
+        Selection { opened: self.clone(), stack, request, observer: None, known: Arc::default() }
+    }
+
+    /// Selects the whole of the projections, the darks or the flats. None if the file has none, or does not say.
+    ///
+    /// Of the stack's options only those for opening it apply. Darks and flats may be among the stack's frames, or in
+    /// a dataset of their own.
+    pub fn role(&self, role: Role) -> Result<Option<Selection>> {
+        let Request { access, scan, missing, .. } = self.request().clone();
+        let request = Request { access, scan, missing, frames: role.into(), ..Request::new() };
+        let frames = self.scan.frames_of(role).map_err(|error| self.scan.blame(error))?;
+        Ok(frames.map(|_| self.select_with(request)))
     }
 }
 
@@ -82,9 +96,11 @@ impl Selection {
         self
     }
 
-    /// Chooses the frames: by a range such as `2..10` or `5..`, by their numbers, or by [`Frames`] of any form.
+    /// Chooses the frames: by a range such as `2..10` or `5..`, by their numbers, by a [`Role`], or by [`Frames`] of any form.
     pub fn frames(self, frames: impl Into<Frames>) -> Self {
-        self.choose(|request| request.frames = frames.into())
+        let frames = frames.into();
+        let stack = self.opened.holding(&frames);
+        Self { stack, ..self }.choose(|request| request.frames = frames)
     }
 
     /// Keeps part `index`, counted from 0, of `count` contiguous and near-equal parts of the frames.
@@ -199,11 +215,25 @@ impl Selection {
         self.choose(|request| request.missing = missing)
     }
 
-    /// Treats the maximum of every unsigned type and all negative values as markers, or none at all.
+    /// Treats the highest values of unsigned types and all negative values as markers, or none at all.
     ///
     /// Otherwise the file decides; see [`Info::markers`](crate::Info::markers).
     pub fn markers(self, on: bool) -> Self {
         self.choose(|request| request.markers = Some(on))
+    }
+
+    /// Lets the values above the detector's `saturation_value` be valid, for a program that judges overloads itself.
+    pub fn keep_overloads(self, on: bool) -> Self {
+        self.choose(|request| request.keep_overloads = on)
+    }
+
+    /// Adds a mask with a plane for each frame of the stack, in place of any [`mask`](Self::mask).
+    pub fn frame_masks(self, masks: ndarray::ArrayView3<bool>) -> Self {
+        let flags = ArrayInput::Memory(Values::of_flags(masks.into_dyn()).into());
+        self.choose(|request| {
+            request.mask = Some(flags);
+            request.invert_mask = false;
+        })
     }
 
     /// Adds a mask with the shape of a stored frame, which is true for invalid pixels.
@@ -215,7 +245,7 @@ impl Selection {
         })
     }
 
-    /// Whether the file's `pixel_mask` applies, as it does by default.
+    /// Whether the file's masks apply, as they do by default.
     pub fn file_mask(self, on: bool) -> Self {
         self.choose(|request| request.no_file_mask = !on)
     }
@@ -346,7 +376,7 @@ impl Selection {
 
     /// Another request on the same stack, with the same observer.
     pub(crate) fn with_request(&self, request: Request) -> Self {
-        self.observing(self.stack.select_with(request))
+        self.observing(self.opened.select_with(request))
     }
 
     /// Gives another selection this one's observer.

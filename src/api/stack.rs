@@ -8,11 +8,11 @@ use std::sync::Arc;
 use ndarray::Array2;
 
 use crate::dtype::Dtype;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::hdf5::file::File;
 use crate::limits::within;
-use crate::request::Request;
-use crate::scan::{Fault, Geometry, Info, Scan, is_flagged};
+use crate::request::{Frames, Request};
+use crate::scan::{Fault, Geometry, Info, Scan, Volume, is_flagged};
 
 /// A scan's frames, numbered from 0, wherever they are stored. Clones share it.
 ///
@@ -48,6 +48,13 @@ impl FrameStack {
         Ok(Self { scan: Scan::in_file(file, &request.scan)?.into(), request: request.into() })
     }
 
+    /// The stack that holds some frames: this one, unless they are darks or flats in datasets of their own.
+    pub(super) fn holding(&self, frames: &Frames) -> Self {
+        // A failure is met again, and reported, when the frames are worked out.
+        let apart = frames.role().and_then(|role| self.scan.scan_apart(role).ok().flatten());
+        Self { scan: apart.unwrap_or_else(|| self.scan.clone()), request: self.request.clone() }
+    }
+
     /// The options that it was opened with, from which each selection starts.
     pub fn request(&self) -> &Request {
         &self.request
@@ -81,18 +88,39 @@ impl FrameStack {
 
     /// The geometry that the first source states.
     pub fn geometry(&self) -> Result<Geometry> {
-        self.scan.detector(self.scan.first_series())?.geometry()
+        self.scan.geometry()
     }
 
-    /// The first source's `pixel_mask` with all its flags, if it has one.
+    /// The masks that hold for every frame of the first source, joined, as the flags of a NeXus `pixel_mask`.
+    ///
+    /// A mask of another convention sets bit 8, which stands for a pixel that a user has masked.
     pub fn pixel_mask(&self) -> Result<Option<Array2<u32>>> {
+        self.mask_flags(&self.scan.volumes[0], None)
+    }
+
+    /// The same for one frame: the masks of its own source, with those that have a plane for each frame.
+    pub fn pixel_mask_of(&self, frame: u64) -> Result<Option<Array2<u32>>> {
+        ensure!(frame < self.len(), OutOfRange, "frame {frame} is out of range: there are {}", self.len());
+        self.mask_flags(self.scan.volume_of(frame), Some(frame))
+    }
+
+    /// Whether a source has a mask with a plane for each frame, which only [`pixel_mask_of`](Self::pixel_mask_of) shows.
+    pub fn has_frame_masks(&self) -> Result<bool> {
+        for volumes in self.scan.by_series() {
+            if volumes[0].masks(self.frame_shape())?.iter().any(|mask| mask.is_per_frame) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn mask_flags(&self, volume: &Volume, frame: Option<u64>) -> Result<Option<Array2<u32>>> {
         let (_, rows, columns) = self.dim();
-        let flags =
-            self.scan.mask_flags(self.scan.first_series(), [(0..rows).into(), (0..columns).into()])?;
+        let flags = self.scan.mask_flags(volume, frame, self.scan.whole_frame())?;
         Ok(flags.and_then(|flags| Array2::from_shape_vec((rows, columns), flags).ok()))
     }
 
-    /// The same mask as true for the pixels that it makes invalid: those with one of the lower 16 bits set.
+    /// The [`pixel_mask`](Self::pixel_mask) as true for the pixels that it makes invalid: those with one of the lower 16 bits set.
     pub fn mask(&self) -> Result<Option<Array2<bool>>> {
         Ok(self.pixel_mask()?.map(|mask| mask.mapv(is_flagged)))
     }
@@ -115,7 +143,7 @@ impl FrameStack {
         Ok(faults)
     }
 
-    /// Describes the stack. This opens every file, but decodes no frame.
+    /// Describes the stack. This opens every file, and decodes the first frame if the markers depend on it.
     ///
     /// ```
     /// let info = h5frames::FrameStack::open("fixtures/eiger/scan_master.h5")?.info()?;

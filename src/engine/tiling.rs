@@ -8,6 +8,7 @@ use std::ops::Range;
 use crate::codec::is_seekable;
 use crate::geometry::cut;
 use crate::request::Plan;
+use crate::scan::AxisKind;
 
 /// The decoded bytes of a band, of a unit, and of the most that is held for the sake of deep chunks.
 const BAND_BYTES: u64 = 128 << 10;
@@ -53,29 +54,57 @@ struct Chunking {
     is_seekable: bool,
     /// Whether its dataset holds many more frames.
     is_long: bool,
+    /// Whether a chunk holds each row of all its frames before the next row, so that frames are best read together.
+    is_interleaved: bool,
+    /// Whether a chunk holds a column at a time, so that any row takes all of it.
+    is_by_columns: bool,
 }
 
 impl Chunking {
     fn of(plan: &Plan) -> Self {
         let [height, width] = plan.scan.frame_shape;
-        let mut chunking = Self { frames: 1, rows: height, is_seekable: true, is_long: true };
-        // Whatever is wrong with the frame is for the read to report.
-        let Some(leaf) = plan.frames.numbers(0..1).next().and_then(|frame| plan.scan.first_leaf(frame))
-        else {
-            return chunking;
+        let mut chunking = Self {
+            frames: 1,
+            rows: height,
+            is_seekable: true,
+            is_long: true,
+            is_interleaved: false,
+            is_by_columns: false,
         };
+        // Whatever is wrong with the frame is for the read to report.
+        let Some(frame) = plan.frames.numbers(0..1).next() else { return chunking };
+        let Some(leaf) = plan.scan.first_leaf(frame) else { return chunking };
         let shape = leaf.shape();
         chunking.is_seekable = is_seekable(leaf.filters());
-        chunking.is_long = shape.len() > 2
-            && shape[0] > 1
-            && leaf.len() >= DEEP_BAND_FRAMES * height * width / LEAST_SHARE_OF_A_DEEP_BAND;
-        if let Some([leading @ .., rows, _]) = leaf.chunk_shape() {
-            chunking.rows = *rows;
-            if let Some(axis) = leading.iter().position(|&len| len > 1) {
-                let inner: u64 = shape[axis + 1..leading.len()].iter().product();
-                chunking.frames = (leading[axis].min(shape[axis]) * inner).max(1);
-            }
+        if shape.len() < 2 {
+            chunking.is_long = false;
+            return chunking;
         }
+        let order = plan.scan.volume_of(frame).series.order_of(&leaf);
+        let [row_axis, column_axis] = order.pixel_axes();
+        chunking.is_long = order.frame_axes().next().is_some_and(|axis| shape[axis] > 1)
+            && leaf.len() >= DEEP_BAND_FRAMES * height * width / LEAST_SHARE_OF_A_DEEP_BAND;
+
+        // Values without chunks are as good as one chunk for each frame, unless the frames are interleaved.
+        let chunk = leaf.chunk_shape().unwrap_or(shape);
+        let is_deep = |axis: &usize| chunk[*axis].min(shape[*axis]) > 1;
+        chunking.is_interleaved =
+            order.frame_axes().filter(is_deep).any(|axis| axis > row_axis.min(column_axis));
+        chunking.is_by_columns = column_axis < row_axis;
+        if leaf.chunk_shape().is_none() && !chunking.is_interleaved {
+            return chunking;
+        }
+        if let Some(deep) = order.frame_axes().find(is_deep) {
+            let inner: u64 = order.frame_axes().filter(|&axis| axis > deep).map(|axis| shape[axis]).product();
+            chunking.frames = (chunk[deep].min(shape[deep]) * inner).max(1);
+        }
+        chunking.rows = match order.position(AxisKind::Module) {
+            // A band has to take whole modules if a chunk reaches into the next, or would end elsewhere in each.
+            Some(axis) if is_deep(&axis) => chunk[axis].min(shape[axis]) * shape[row_axis],
+            Some(_) if !shape[row_axis].is_multiple_of(chunk[row_axis]) => shape[row_axis],
+            _ => chunk[row_axis],
+        }
+        .max(1);
         chunking
     }
 }
@@ -103,7 +132,7 @@ impl Tiling {
         let chunking = Chunking::of(plan);
         let [rows, columns] = plan.window;
         let is_tiled = chunking.rows < plan.scan.frame_shape[0];
-        let has_deep_tiles = is_tiled && chunking.frames > 1;
+        let has_deep_tiles = is_tiled && chunking.frames > 1 || chunking.is_interleaved;
         let goes_deep =
             depth == Depth::Deep && chunking.is_seekable && chunking.is_long && chunking.frames == 1;
         let wanted_frames = if goes_deep { DEEP_BAND_FRAMES } else { 1 };
@@ -111,6 +140,9 @@ impl Tiling {
 
         let row_bytes = (columns.len * plan.decoded.size() as u64 * plan.bin).max(1);
         let mut band_rows = rows_in_cache(plan, row_bytes, together);
+        if chunking.is_interleaved {
+            band_rows = band_rows.min(UNIT_BYTES / row_bytes / chunking.frames).max(1);
+        }
         let mut phase = 0;
         if is_tiled {
             band_rows = band_rows.next_multiple_of(chunking.rows.div_ceil(plan.bin));
@@ -121,7 +153,8 @@ impl Tiling {
         // Each frame of a band keeps its place in its chunk for the next band, which only a few can.
         let all_rows = (plan.shape[0] as u64).max(1);
         let has_too_many_chunks = plan.group > DEEP_BAND_FRAMES || plan.group > 1 && !chunking.is_seekable;
-        if band_rows >= all_rows || has_too_many_chunks && !has_deep_tiles {
+        let needs_all_rows = chunking.is_by_columns && !is_tiled;
+        if band_rows >= all_rows || needs_all_rows || has_too_many_chunks && !has_deep_tiles {
             band_rows = all_rows;
             phase = 0;
         }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::frame_masks::FrameMasks;
 use super::gather::ChosenOnly;
 use super::masks::{Masks, Unmasked};
 use super::pixels::Pixels;
-use super::validity::{self, Validity};
+use super::validity::{self, Met, Validity};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hdf5::read::{Axis, Inspector, Locator, Presence, Reader, Target};
 use crate::remedy::Remedy;
 use crate::request::{Plan, Side};
-use crate::scan::{Placement, Series};
+use crate::scan::{Doubt, Placement, Series};
 
 /// A few frames mostly go together, and then need no allocation.
 type PerFrame<T> = SmallVec<[T; 16]>;
@@ -26,6 +27,7 @@ pub struct FrameDecoder {
     surveyed: Range<u64>,
     /// The masks of the series that were read last.
     masks: Vec<(Arc<Series>, Arc<Unmasked>)>,
+    frame_masks: FrameMasks,
 }
 
 impl FrameDecoder {
@@ -69,32 +71,33 @@ impl FrameDecoder {
         if validity::is_decided(plan) {
             self.load_masks(plan, masks, positions.clone())?;
         }
-        let mut markers = PerFrame::new();
         let mut frame_masks = PerFrame::new();
         for share in plan.scan.shares(&plan.frames, positions.clone()) {
-            let series = &share.volume.series;
-            markers.push((share.number, validity::markers(plan, series)?));
-            let own = self.masks.iter().rfind(|(known, _)| Arc::ptr_eq(known, series));
+            let own = self.masks.iter().rfind(|(known, _)| Arc::ptr_eq(known, &share.volume.series));
             let mask = own.and_then(|(_, unmasked)| unmasked.get(first_pixel..first_pixel + frame_len));
             frame_masks.extend(std::iter::repeat_n(mask, share.frames.count as usize));
         }
-        let mut validity = Validity::new(plan, &markers, &frame_masks, valid, frame_len);
+        if validity::is_decided(plan) && FrameMasks::are_needed(plan, positions.clone())? {
+            let joined = self.frame_masks.join(plan, positions.clone(), band, &frame_masks)?;
+            frame_masks = joined.chunks(frame_len).map(Some).collect();
+        }
 
-        // Nothing is decoded for the pixels outside the frame, or for a frame whose file is absent.
-        let is_padded = band.is_padded() || columns.is_padded();
-        for (frame, out) in out.iter_mut().enumerate() {
-            if is_padded || self.presence.is_missing(frame) {
-                out.fill(0);
-                validity.invalidate(frame, &mut []);
-            }
+        let band =
+            Band { plan, positions: positions.clone(), rows, presence: &self.presence, masks: &frame_masks };
+        let (mut decoded, mut met) = band.decode(reader, out, valid)?;
+        // The first such value of a scan may turn out to be a marker, and then the band is decoded again.
+        if met.is_some_and(|met| met.doubt == Doubt::GapsUnknown) {
+            reader.close_files();
+            plan.scan.find_gaps()?;
+            (decoded, met) = band.decode(reader, out, valid)?;
         }
-        decode_into(reader, plan, positions, rows, out, &mut ChosenOnly::new(plan, rows, &mut validity))?;
-        for (frame, out) in out.iter_mut().enumerate() {
-            if self.presence.is_missing(frame) {
-                validity.invalidate(frame, out);
+        match met {
+            // A plain read gives such a value as it is stored, unless its type cannot hold it.
+            Some(met) if validity::is_decided(plan) || decoded.as_ref().is_err_and(is_misfit) => {
+                Err(met.question().at_frame(plan.frames.at(positions.start + met.frame as u64)))
             }
+            _ => decoded,
         }
-        Ok(())
     }
 
     /// Looks the frames up, and fails on a missing one unless the plan fills those in.
@@ -128,7 +131,7 @@ impl FrameDecoder {
                 .rposition(|(known, _)| Arc::ptr_eq(known, series))
                 .unwrap_or(self.masks.len());
             if at == self.masks.len() {
-                self.masks.push((series.clone(), masks.of(plan, series)?));
+                self.masks.push((series.clone(), masks.of(plan, share.volume)?));
             }
             if at >= used {
                 self.masks.swap(at, used);
@@ -137,6 +140,56 @@ impl FrameDecoder {
         }
         self.masks.truncate(used);
         Ok(())
+    }
+}
+
+fn is_misfit(error: &Error) -> bool {
+    error.kind() == ErrorKind::Request
+}
+
+/// The same rows of some stored frames, which have been surveyed.
+struct Band<'a> {
+    plan: &'a Plan,
+    positions: Range<u64>,
+    rows: &'a Range<usize>,
+    presence: &'a Presence,
+    masks: &'a [Option<&'a [u8]>],
+}
+
+impl Band<'_> {
+    /// Decodes it, and tells which doubtful value was met. That may be why the decoding failed, so both come back.
+    fn decode(
+        &self,
+        reader: &mut Reader,
+        out: &mut [&mut [u8]],
+        valid: &mut [u8],
+    ) -> Result<(Result<()>, Option<Met>)> {
+        let Self { plan, rows, presence, .. } = *self;
+        let band = stored_rows(plan, rows);
+        let columns = plan.window[1];
+        let mut markers = PerFrame::new();
+        for share in plan.scan.shares(&plan.frames, self.positions.clone()) {
+            markers.push((share.number, validity::markers(plan, &share.volume.series)?));
+        }
+        let mut validity =
+            Validity::new(plan, &markers, self.masks, valid, (band.len * columns.len) as usize);
+
+        // Nothing is decoded for the pixels outside the frame, or for a frame whose file is absent.
+        let is_padded = band.is_padded() || columns.is_padded();
+        for (frame, out) in out.iter_mut().enumerate() {
+            if is_padded || presence.is_missing(frame) {
+                out.fill(0);
+                validity.invalidate(frame, &mut []);
+            }
+        }
+        let inspector = &mut ChosenOnly::new(plan, rows, &mut validity);
+        let decoded = decode_into(reader, plan, self.positions.clone(), rows, out, inspector);
+        for (frame, out) in out.iter_mut().enumerate() {
+            if presence.is_missing(frame) {
+                validity.invalidate(frame, out);
+            }
+        }
+        Ok((decoded, validity.met))
     }
 }
 

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::limits::zeroed;
 use crate::lock::lock;
 use crate::request::Plan;
-use crate::scan::{Series, is_flagged};
+use crate::scan::{Volume, is_flagged};
 use crate::simd::vectorised;
 
 /// For each pixel of the window, 1 unless it is masked or outside the frame. It is empty if there is no mask.
@@ -20,24 +20,28 @@ pub struct Masks {
 }
 
 impl Masks {
-    /// The masks of one series. One worker reads them while the others wait.
-    pub fn of(&self, plan: &Plan, series: &Arc<Series>) -> Result<Arc<Unmasked>> {
-        let slot = lock(&self.by_series).entry(Arc::as_ptr(series).addr()).or_default().clone();
+    /// The masks that hold for every frame of a volume's series. One worker reads them while the others wait.
+    pub fn of(&self, plan: &Plan, volume: &Volume) -> Result<Arc<Unmasked>> {
+        let slot = lock(&self.by_series).entry(Arc::as_ptr(&volume.series).addr()).or_default().clone();
         let mut slot = lock(&slot);
         if let Some(known) = slot.upgrade() {
             return Ok(known);
         }
-        let unmasked = Arc::new(join(plan, series)?);
+        let unmasked = Arc::new(join(plan, volume)?);
         *slot = Arc::downgrade(&unmasked);
         Ok(unmasked)
     }
 }
 
-fn join(plan: &Plan, series: &Series) -> Result<Unmasked> {
+fn join(plan: &Plan, volume: &Volume) -> Result<Unmasked> {
     let [rows, columns] = plan.window;
-    let flags =
-        if plan.uses_file_mask { plan.scan.mask_flags(series, [rows.inside, columns.inside])? } else { None };
-    if flags.is_none() && plan.mask.is_none() {
+    let flags = if plan.uses_file_mask {
+        plan.scan.mask_flags(volume, None, [rows.inside, columns.inside])?
+    } else {
+        None
+    };
+    let user_mask = plan.mask.as_ref().filter(|mask| !mask.is_per_frame);
+    if flags.is_none() && user_mask.is_none() {
         return Ok(Unmasked::new());
     }
     let mut unmasked = zeroed((rows.len * columns.len) as usize)?;
@@ -52,8 +56,10 @@ fn join(plan: &Plan, series: &Series) -> Result<Unmasked> {
             }),
             None => row.fill(1),
         }
-        if let Some(mask) = &plan.mask {
-            for (pixel, is_masked) in row.iter_mut().zip(mask.row(rows.inside.at(i as u64), columns.inside)) {
+        if let Some(mask) = user_mask {
+            for (pixel, is_masked) in
+                row.iter_mut().zip(mask.row(0, rows.inside.at(i as u64), columns.inside))
+            {
                 *pixel &= u8::from(!is_masked);
             }
         }

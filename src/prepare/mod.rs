@@ -6,6 +6,7 @@
 mod bin;
 mod correct;
 mod decode;
+mod frame_masks;
 mod gather;
 mod masks;
 mod orient;

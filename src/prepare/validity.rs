@@ -3,13 +3,14 @@
 //! A pixel is invalid where a mask flags it, where it is NaN or a marker, and where nothing is stored for it. Markers
 //! are told by the type that their chunk is stored in, so this looks at the values before they are converted.
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use crate::dtype::{Dtype, Real, with_real};
-use crate::error::Result;
+use crate::error::{Error, Result, error};
 use crate::hdf5::read::{Inspector, Origin, Run, Unremarkable};
+use crate::remedy::Remedy;
 use crate::request::Plan;
-use crate::scan::{Markers, Series};
+use crate::scan::{Counts, Doubt, Markers, Series};
 use crate::simd::vectorised;
 
 /// The rule for the markers of one series under a plan.
@@ -17,12 +18,13 @@ pub fn markers(plan: &Plan, series: &Series) -> Result<Markers> {
     // A plain read needs the rule only to convert markers that its type cannot hold. It spares itself the search.
     let is_wide_float = plan.decoded.size() >= 4 && !plan.decoded.is_integer();
     let may_not_fit = !plan.decoded.holds(plan.scan.dtype) && !is_wide_float;
-    Ok(match plan.markers {
-        Some(true) => Markers::All,
-        Some(false) => Markers::None,
-        None if is_decided(plan) || may_not_fit => plan.scan.markers(series)?,
-        None => Markers::ByStorage,
-    })
+    let markers = match plan.markers {
+        _ if !is_decided(plan) && !may_not_fit => Markers::Off,
+        Some(false) => Markers::Off,
+        Some(true) => Markers::On(series.detector()?),
+        None => plan.scan.markers(series)?,
+    };
+    Ok(if plan.keeps_overloads { markers.without_saturation() } else { markers })
 }
 
 /// Whether a plan has any use for validity.
@@ -41,12 +43,38 @@ pub struct Validity<'a> {
     valid: &'a mut [u8],
     frame_len: usize,
     current: Current,
+    /// The worst doubt about a value that has been met.
+    pub met: Option<Met>,
+}
+
+/// The highest value of a type, which was taken for a count although that is in doubt.
+#[derive(Clone, Copy)]
+pub struct Met {
+    pub doubt: Doubt,
+    /// The first of the band's frames that holds one.
+    pub frame: usize,
+    dtype: Dtype,
+}
+
+impl Met {
+    /// The error that asks the user.
+    pub fn question(self) -> Error {
+        let value = with_real!(self.dtype, T => T::HIGHEST.to_i128());
+        error!(
+            Request,
+            [
+                Remedy::set("markers", "on", "leaves such pixels out"),
+                Remedy::set("markers", "off", "counts them")
+            ],
+            "a pixel holds {value}, and the file names no detector, so it may be a dead pixel or a bright one"
+        )
+    }
 }
 
 /// What holds for the values that are coming.
 struct Current {
     dtype: Dtype,
-    counts: Unremarkable,
+    counts: Counts,
     is_hole: bool,
 }
 
@@ -58,8 +86,8 @@ impl<'a> Validity<'a> {
         valid: &'a mut [u8],
         frame_len: usize,
     ) -> Self {
-        let current = Current { dtype: plan.decoded, counts: Unremarkable::ALL, is_hole: false };
-        Self { plan, markers, masks, valid, frame_len, current }
+        let current = Current { dtype: plan.decoded, counts: Counts::ALL, is_hole: false };
+        Self { plan, markers, masks, valid, frame_len, current, met: None }
     }
 
     /// Makes a whole frame invalid: one that is missing, or one whose pixels inside the stored frame are yet to come.
@@ -80,20 +108,28 @@ impl Inspector for Validity<'_> {
             .markers
             .iter()
             .rfind(|(volume, _)| *volume == tag)
-            .map_or(Markers::None, |(_, markers)| *markers);
+            .map_or(Markers::Off, |(_, markers)| *markers);
         // The fill value of a hole is mostly a marker, whatever the detector.
-        let counts = if is_hole { Markers::All } else { own }.counts(dtype, Some(dataset));
+        let counts = if is_hole { Markers::On(Default::default()) } else { own }.counts(dtype, Some(dataset));
         self.current = Current { dtype, counts, is_hole };
-        counts
+        counts.integers
     }
 
     fn wants_values(&self) -> bool {
-        is_decided(self.plan)
+        is_decided(self.plan) || self.current.counts.doubt.is_some()
     }
 
     #[inline]
     fn inspect(&mut self, Run { slice: frame, start, len }: Run, values: &mut [u8]) -> Result<()> {
-        if !self.wants_values() {
+        let unmasked = self.masks[frame].map(|mask| &mask[start..][..len]);
+        let Current { dtype, counts, .. } = self.current;
+        if let Some(doubt) = counts.doubt
+            && self.met.is_none_or(|met| met.doubt < doubt || frame < met.frame && met.doubt == doubt)
+            && holds_highest(dtype, values, unmasked)
+        {
+            self.met = Some(Met { doubt, frame, dtype });
+        }
+        if !is_decided(self.plan) {
             return Ok(());
         }
         let zeroes = self.plan.zeroes_invalid;
@@ -103,24 +139,39 @@ impl Inspector for Validity<'_> {
             valid.into_iter().chain(zeroes.then_some(values)).for_each(|bytes| bytes.fill(0));
             return Ok(());
         }
-        let unmasked = self.masks[frame].map(|mask| &mask[start..][..len]);
-        with_real!(self.current.dtype, S => decide::<S>(cast_slice_mut(values), self.current.counts, unmasked, valid, zeroes));
+        with_real!(dtype, S => decide::<S>(cast_slice_mut(values), counts, unmasked, valid, zeroes));
         Ok(())
     }
 }
 
+/// Whether a pixel that no mask flags holds the highest value of `uint8` or `uint16`.
+fn holds_highest(dtype: Dtype, values: &[u8], unmasked: Option<&[u8]>) -> bool {
+    // To stop at the first would keep these loops from being vectorised.
+    fn any<S: Real>(values: &[S], unmasked: Option<&[u8]>) -> bool {
+        match unmasked {
+            None => vectorised!(values.iter().fold(false, |any, value| any | (*value == S::HIGHEST))),
+            Some(unmasked) => {
+                vectorised!(values.iter().zip(unmasked).fold(false, |any, (value, unmasked)| {
+                    any | (*value == S::HIGHEST) & (*unmasked != 0)
+                }))
+            }
+        }
+    }
+    if dtype == Dtype::U8 { any(values, unmasked) } else { any::<u16>(cast_slice(values), unmasked) }
+}
+
 /// The lowest and the highest valid value of a type. NaN lies in no range.
-fn valid_range<S: Real>(counts: Unremarkable) -> [S; 2] {
+fn valid_range<S: Real>(counts: Counts) -> [S; 2] {
     match S::DTYPE.is_integer() {
-        true => [counts.low, counts.high]
+        true => [counts.integers.low, counts.integers.high]
             .map(|bound| S::from_i128(bound.clamp(S::LOWEST.to_i128(), S::HIGHEST.to_i128()))),
-        false => [f64::NEG_INFINITY, f64::INFINITY].map(S::from_f64),
+        false => counts.floats.map(S::from_f64),
     }
 }
 
 fn decide<S: Real>(
     values: &mut [S],
-    counts: Unremarkable,
+    counts: Counts,
     unmasked: Option<&[u8]>,
     valid: Option<&mut [u8]>,
     zeroes: bool,
@@ -135,7 +186,7 @@ fn decide<S: Real>(
     // Each case has a loop of its own, so that the compiler can vectorise it.
     let values = values.iter_mut();
     match (unmasked, valid) {
-        (None, None) if S::DTYPE.is_integer() && counts == Unremarkable::ALL => {}
+        (None, None) if S::DTYPE.is_integer() && counts.integers == Unremarkable::ALL => {}
         (None, None) => vectorised!(for value in values {
             one(value, [low, high], true, true);
         }),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::array_input::ArrayInput;
-use super::resolved::UserMask;
+use super::user_mask::UserMask;
 use crate::error::{Result, ensure};
 use crate::geometry::Span;
 use crate::hdf5::file::Access;

@@ -60,6 +60,7 @@ pub struct Request {
     pub(crate) no_file_mask: bool,
     /// None leaves it to the file.
     pub(crate) markers: Option<bool>,
+    pub(crate) keep_overloads: bool,
 }
 
 impl Default for Request {
@@ -88,6 +89,7 @@ impl Default for Request {
             invert_mask: false,
             no_file_mask: false,
             markers: None,
+            keep_overloads: false,
         }
     }
 }

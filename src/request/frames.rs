@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use crate::error::{Error, Result, ensure, error};
 use crate::geometry::{Index, Span};
+use crate::scan::Role;
 
 /// Evenly spaced indices along an axis whose length is not known yet.
 ///
@@ -122,6 +123,8 @@ impl fmt::Display for AxisRange {
 /// Frame numbers in any order, with repeats allowed.
 ///
 /// It is made from a range, a [`Span`], numbers, or text such as `0:100:2,500,9:`, and displays as such text.
+/// A [`Role`], or its name, stands for the frames that the file says have that role. `projections[0:100]` is some of
+/// those, counted among themselves.
 ///
 /// ```
 /// let scan = h5frames::FrameStack::open("fixtures/eiger/scan_master.h5")?;
@@ -131,16 +134,34 @@ impl fmt::Display for AxisRange {
 /// # Ok::<(), h5frames::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Frames(Vec<AxisRange>);
+pub struct Frames {
+    role: Option<Role>,
+    ranges: Vec<AxisRange>,
+}
 
 impl Frames {
     pub(crate) fn of_spans(spans: impl IntoIterator<Item = Span>) -> Self {
-        Self(spans.into_iter().map(AxisRange::from).collect())
+        Self::of_ranges(spans.into_iter().map(AxisRange::from))
+    }
+
+    fn of_ranges(ranges: impl IntoIterator<Item = AxisRange>) -> Self {
+        Self { role: None, ranges: ranges.into_iter().collect() }
+    }
+
+    /// Counts its numbers among the frames of one role, or with None among all the stack's.
+    #[must_use]
+    pub fn among(self, role: Option<Role>) -> Self {
+        Self { role, ..self }
+    }
+
+    /// The role among whose frames its numbers count, if there is one.
+    pub fn role(&self) -> Option<Role> {
+        self.role
     }
 
     /// Each item as indices of an axis of this length, or an error if it leaves the axis.
     pub fn spans(&self, len: u64) -> Result<Vec<Span>> {
-        self.0.iter().map(|range| range.span(len)).collect()
+        self.ranges.iter().map(|range| range.span(len)).collect()
     }
 }
 
@@ -153,13 +174,19 @@ impl Default for Frames {
 
 impl<R: Into<AxisRange>> From<R> for Frames {
     fn from(range: R) -> Self {
-        Self(vec![range.into()])
+        Self::of_ranges([range.into()])
+    }
+}
+
+impl From<Role> for Frames {
+    fn from(role: Role) -> Self {
+        Self::default().among(Some(role))
     }
 }
 
 impl<I: Index> FromIterator<I> for Frames {
     fn from_iter<T: IntoIterator<Item = I>>(numbers: T) -> Self {
-        Self(numbers.into_iter().map(|number| AxisRange::single(number.to_u64())).collect())
+        Self::of_ranges(numbers.into_iter().map(|number| AxisRange::single(number.to_u64())))
     }
 }
 
@@ -185,13 +212,29 @@ impl FromStr for Frames {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        text.split(',').map(str::parse).collect::<Result<_>>().map(Self)
+        let (name, ranges) = match text.strip_suffix(']').and_then(|text| text.split_once('[')) {
+            Some((name, ranges)) => (Some(name), ranges),
+            None if text.starts_with(char::is_alphabetic) => (Some(text), ":"),
+            None => (None, text),
+        };
+        let role = |name: &str| {
+            let role = Role::ALL.into_iter().find(|role| role.name() == name);
+            role.ok_or_else(|| {
+                error!(Request, "{text:?} is not N or START:END[:STEP], nor projections, darks or flats")
+            })
+        };
+        let role = name.map(role).transpose()?;
+        Ok(Self { role, ranges: ranges.split(',').map(str::parse).collect::<Result<_>>()? })
     }
 }
 
 impl fmt::Display for Frames {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ranges: Vec<String> = self.0.iter().map(AxisRange::to_string).collect();
-        f.write_str(&if ranges.is_empty() { "0:0".into() } else { ranges.join(",") })
+        let ranges: Vec<String> = self.ranges.iter().map(AxisRange::to_string).collect();
+        let ranges = if ranges.is_empty() { "0:0".into() } else { ranges.join(",") };
+        match self.role {
+            Some(role) => write!(f, "{role}[{ranges}]"),
+            None => f.write_str(&ranges),
+        }
     }
 }

@@ -15,6 +15,7 @@ mod orientation;
 mod plan;
 mod resolved;
 mod scan_shape;
+mod user_mask;
 mod window;
 
 pub use array_file::is_array_file;
@@ -30,7 +31,7 @@ pub use options::{OptionGroup, OptionKind, OptionSpec};
 pub use orientation::Orientation;
 pub use plan::{Images, Plan, Purpose};
 pub use resolved::Resolved;
-#[cfg(feature = "export")]
-pub use resolved::UserMask;
 pub use scan_shape::{FrameCounts, ScanShape};
+#[cfg(feature = "export")]
+pub use user_mask::UserMask;
 pub use window::{Center, Side, pixel_in};

@@ -8,6 +8,7 @@ use super::fields::Request;
 use super::frames::Frames;
 use crate::buffer::Values;
 use crate::error::{Error, Result, bail, error};
+use crate::scan::AxisOrder;
 
 /// One option of a [`Request`].
 #[derive(Clone, Copy, Debug)]
@@ -74,8 +75,10 @@ const OPTIONS: &[OptionSpec] = &[
         Text(|request, text| push(&mut request.scan.datasets, text.into()))).repeated(),
     option(Scan, "channel", "NAME|INDEX", "The channel of frames that have a channel axis",
         Text(|request, text| put(&mut request.scan.channel, Some(text.into())))),
+    option(Scan, "axes", "LETTERS", "What each axis is, such as fcyx: f frame, c channel, m module, y row, x column [default: as info says]",
+        Text(|request, text| put(&mut request.scan.axes, Some(text.parse::<AxisOrder>()?.to_string())))),
 
-    option(Choice, "frames", "LIST", "Ranges and single frames in any order, such as 0:100:2,500,9:",
+    option(Choice, "frames", "LIST", "Ranges and single frames in any order, such as 0:100:2,500,9:; or projections, darks or flats",
         Text(|request, text| put(&mut request.frames, text.parse()?))),
     option(Choice, "shard", "K/N", "Only part K, from 0, of N near-equal parts of those",
         Text(|request, text| put(&mut request.shard, pair(text, &['/', ','], "K/N")?))),
@@ -121,10 +124,12 @@ const OPTIONS: &[OptionSpec] = &[
         Array(|request| &mut request.mask)),
     option(Validity, "invert_mask", "", "In that mask, 1 means good",
         Switch(|request| &mut request.invert_mask)),
-    option(Validity, "no_file_mask", "", "Ignore the file's pixel_mask",
+    option(Validity, "no_file_mask", "", "Ignore the file's masks",
         Switch(|request| &mut request.no_file_mask)),
     option(Validity, "markers", "on|off", "Whether type maxima and negative values mark invalid pixels [default: as info says]",
         Text(|request, text| put(&mut request.markers, Some(boolean(text)?)))),
+    option(Validity, "keep_overloads", "", "Values above the detector's saturation_value stay valid",
+        Switch(|request| &mut request.keep_overloads)),
 
     option(Access, "threads", "N", "How many threads decode [default: the cores that this process may use]",
         Text(|request, text| put(&mut request.access.threads, number(text)?))),

@@ -8,7 +8,8 @@ use super::chosen::ChosenPixels;
 use super::correction::Correction;
 use super::fields::Request;
 use super::orientation::Orientation;
-use super::resolved::{Resolved, UserMask};
+use super::resolved::Resolved;
+use super::user_mask::UserMask;
 use super::window::Side;
 use crate::dtype::Dtype;
 use crate::error::{Result, ensure};
@@ -62,6 +63,8 @@ pub struct Plan {
     /// What invalid pixels become at the end, if they are not that already.
     pub overwrite: Invalid,
     pub markers: Option<bool>,
+    /// Whether values above the detector's `saturation_value` are valid.
+    pub keeps_overloads: bool,
     pub uses_file_mask: bool,
     pub mask: Option<UserMask>,
 }
@@ -115,6 +118,7 @@ impl Plan {
             tracks_validity,
             overwrite,
             markers: request.markers,
+            keeps_overloads: request.keep_overloads,
             uses_file_mask: !request.no_file_mask,
             mask: resolved.mask.clone(),
         })

@@ -2,20 +2,15 @@
 
 use std::sync::Arc;
 
-use bytemuck::cast_slice;
-
-use super::array_input::ArrayInput;
 use super::choices::Missing;
 use super::fields::Request;
+use super::user_mask::UserMask;
 use super::window::{Center, Side, pixel_in};
-use crate::buffer::Values;
-use crate::dtype::{Dtype, with_real};
-use crate::error::{Error, Result, ensure, error};
+use crate::error::{Error, Result, bail, ensure, error};
 use crate::geometry::Span;
-use crate::hdf5::file::Access;
 use crate::limits::{product, within};
 use crate::remedy::Remedy;
-use crate::scan::{FrameList, Scan};
+use crate::scan::{FrameList, RoleFrames, Scan};
 
 /// What every result of one request shares.
 #[derive(Clone)]
@@ -27,20 +22,11 @@ pub struct Resolved {
     pub mask: Option<UserMask>,
 }
 
-/// The mask that a request adds to the file's own.
-#[derive(Clone, Hash)]
-pub struct UserMask {
-    /// One byte for each pixel of a stored frame.
-    flags: Arc<Values>,
-    is_inverted: bool,
-}
-
 impl Request {
     /// The stored frames that are read: missing ones are skipped first, and then the shard is taken.
     pub(crate) fn resolve_frames(&self, scan: &Scan) -> Result<FrameList> {
         self.check()?;
-        let spans = self.frames.spans(scan.len()).map_err(|error| about("frame", &error))?;
-        let mut frames: FrameList = spans.into_iter().collect();
+        let mut frames = self.chosen_frames(scan)?;
         if self.missing == Missing::Skip {
             frames = scan.present(&frames, self.threads())?;
         }
@@ -56,6 +42,18 @@ impl Request {
             (u128::from(frames.len() / group) * u128::from(shard) / u128::from(shards)) as u64 * group
         };
         Ok(if shards == 1 { frames } else { frames.pick(Some(start(shard)..start(shard + 1))) })
+    }
+
+    /// The frames that `frames` names. A selection of darks or flats that lie apart has their scan by now.
+    fn chosen_frames(&self, scan: &Scan) -> Result<FrameList> {
+        let spans = |len| self.frames.spans(len).map_err(|error| about("frame", &error));
+        let Some(role) = self.frames.role() else { return Ok(spans(scan.len())?.into_iter().collect()) };
+        let Some(RoleFrames::Among(all)) = scan.frames_of(role)? else {
+            let remedy = Remedy::choose("frames", "takes frame numbers too");
+            bail!(ObjectNotFound, [remedy], "the file marks no frames as {role}");
+        };
+        let positions: FrameList = spans(all.len())?.into_iter().collect();
+        Ok(all.pick(positions.runs(0..positions.len())))
     }
 
     /// The rows and the columns of the window before any binning, wherever it lies.
@@ -101,7 +99,7 @@ impl Request {
         let mask = self
             .mask
             .as_ref()
-            .map(|mask| UserMask::load(mask, self.invert_mask, &self.access, shape))
+            .map(|mask| UserMask::load(mask, self.invert_mask, &self.access, scan))
             .transpose()?;
         if self.size.is_none() {
             return Ok(Resolved { frames, window: self.rectangle(scan)?.map(Side::of), center: None, mask });
@@ -123,50 +121,8 @@ fn about(subject: &str, error: &Error) -> Error {
 }
 
 fn beam_center(scan: &Scan) -> Result<[f64; 2]> {
-    scan.detector(scan.first_series())?.geometry()?.beam_center.ok_or_else(|| {
+    scan.geometry()?.beam_center.ok_or_else(|| {
         let ways = [Remedy::choose("center", "takes a pixel"), Remedy::set("center", "auto", "finds one")];
         ways.into_iter().fold(error!(Request, "the file has no beam centre"), Error::with_remedy)
     })
-}
-
-impl UserMask {
-    fn load(input: &ArrayInput, is_inverted: bool, access: &Access, frame_shape: [u64; 2]) -> Result<Self> {
-        let flags = Self::flags(input, access)?;
-        let shape = flags.shape();
-        let is_one_frame = shape.ends_with(&frame_shape.map(|len| len as usize))
-            && flags.as_bytes().len() as u64 == frame_shape[0] * frame_shape[1];
-        ensure!(
-            is_one_frame,
-            Request,
-            "the mask has the shape {shape:?}, but the frames have {frame_shape:?}"
-        );
-        Ok(Self { flags, is_inverted })
-    }
-
-    /// An array as bytes that are 0 exactly where it is.
-    pub fn flags(input: &ArrayInput, access: &Access) -> Result<Arc<Values>> {
-        let values = input.load(access)?;
-        ensure!(!values.dtype().is_complex(), Request, "a mask holds real numbers or booleans");
-        if values.dtype() == Dtype::U8 {
-            return Ok(values);
-        }
-        let mut flags = Values::zeroed(Dtype::U8, values.shape())?;
-        with_real!(values.dtype(), T => {
-            for (flag, value) in flags.as_bytes_mut().iter_mut().zip(cast_slice::<u8, T>(values.as_bytes())) {
-                *flag = u8::from(*value != T::default());
-            }
-        });
-        Ok(flags.into())
-    }
-
-    /// Whether it makes each of some pixels of one row invalid.
-    pub fn row(&self, row: u64, columns: Span) -> impl Iterator<Item = bool> {
-        let width = self.flags.shape().last().copied().unwrap_or(0);
-        let flags = &self.flags.as_bytes()[row as usize * width..][..width];
-        flags
-            .iter()
-            .skip(columns.start as usize)
-            .step_by(columns.step as usize)
-            .map(|flag| (*flag != 0) != self.is_inverted)
-    }
 }

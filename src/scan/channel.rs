@@ -1,11 +1,17 @@
 //! An axis of the frames' dataset from which one index is picked, such as a detector's energy thresholds.
 
 use super::fields;
-use crate::error::{Result, bail, ensure};
-use crate::hdf5::file::{Dataset, Group};
+use crate::error::{Error, Result, ensure, error};
+use crate::hdf5::file::Group;
+use crate::remedy::Remedy;
 
+/// An axis that is longer than this is not one of channels.
+pub const MOST_CHANNELS: u64 = 1 << 14;
+/// How many channels an error lists.
+const MOST_LISTED: usize = 16;
+
+#[derive(Clone)]
 pub struct Channel {
-    pub axis: usize,
     pub index: u64,
     /// Numbers, where the file gives no names.
     pub names: Vec<String>,
@@ -16,51 +22,68 @@ impl Channel {
         &self.names[self.index as usize]
     }
 
-    pub fn of(holder: &Group, dataset: &Dataset, wanted: Option<&str>) -> Result<Option<Self>> {
-        let (shape, mut axis) = (dataset.shape(), None);
-        let mut names = Vec::new();
-        if shape.len() >= 4 {
-            let listed = fields::dataset(holder, "channel")?
-                .filter(|names| names.datatype().is_string() && names.len() <= 1024);
-            names = listed.map(|names| names.read_strings(&[])).transpose()?.unwrap_or_default();
-            let is_dectris = shape.len() == 4
-                && (names.len() as u64 == shape[1] || dataset.attribute("image_nr_low")?.is_some());
-            axis = fields::count(holder.attribute("channel_indices")?).map(|axis| axis as usize);
-            axis = axis
-                .or(fields::texts(holder.attribute("axes")?)?.iter().position(|name| name == "channel"))
-                .or(is_dectris.then_some(1));
-        }
-        let Some(axis) = axis.filter(|axis| *axis < shape.len() - 2 && (1..=1024).contains(&shape[*axis]))
-        else {
-            ensure!(
-                wanted.is_none(),
-                ObjectNotFound,
-                "there is no channel {}: the frames have no channel axis",
-                wanted.unwrap_or_default()
-            );
-            return Ok(None);
-        };
-        if names.len() as u64 != shape[axis] {
-            names = (0..shape[axis]).map(|index| index.to_string()).collect();
-        }
+    /// Picks the channel that is wanted, else the file's default, else the first.
+    pub fn pick(holder: &Group, axis: usize, names: Vec<String>, wanted: Option<&str>) -> Result<Self> {
         let find = |name: &str| {
-            names
-                .iter()
-                .position(|known| known == name)
-                .or(name.parse().ok().filter(|index| *index < names.len()))
+            let by_name = names.iter().position(|known| known == name);
+            by_name.or(name.parse().ok().filter(|index| *index < names.len()))
         };
         let index = match wanted {
-            Some(name) => match find(name) {
-                Some(index) => index,
-                None => {
-                    bail!(ObjectNotFound, "there is no channel {name}; the channels are {}", names.join(", "))
-                }
-            },
-            None => fields::texts(holder.attribute("default_slice")?)?
-                .get(axis)
-                .and_then(|name| find(name))
-                .unwrap_or(0),
+            Some(name) => find(name).ok_or_else(|| unknown(name, &names))?,
+            None => {
+                let defaults = fields::texts(holder.attribute("default_slice")?)?;
+                defaults.get(axis).and_then(|name| find(name)).unwrap_or(0)
+            }
         };
-        Ok(Some(Self { axis, index: index as u64, names }))
+        Ok(Self { index: index as u64, names })
     }
+}
+
+/// The names of so many channels: those that a convention implies, those that the holder lists, or numbers.
+pub fn names(holder: &Group, count: u64, implied: &[&str]) -> Result<Vec<String>> {
+    ensure!(
+        (1..=MOST_CHANNELS).contains(&count),
+        Request,
+        [Remedy::choose("axes", "says which axis is which")],
+        "the channel axis has the length {count}, and not 1 to {MOST_CHANNELS}"
+    );
+    if implied.len() as u64 == count {
+        return Ok(implied.iter().map(|name| name.to_string()).collect());
+    }
+    match listed(holder, count)? {
+        Some(names) => Ok(names),
+        None => Ok((0..count).map(|index| index.to_string()).collect()),
+    }
+}
+
+/// The names in the holder's dataset `channel`, if there are so many.
+pub fn listed(holder: &Group, count: u64) -> Result<Option<Vec<String>>> {
+    match fields::dataset(holder, "channel")? {
+        Some(names) if names.datatype().is_string() && names.len() == count && count <= MOST_CHANNELS => {
+            names.read_strings(&[]).map(Some)
+        }
+        _ => Ok(None),
+    }
+}
+
+fn unknown(wanted: &str, names: &[String]) -> Error {
+    let more = if names.len() > MOST_LISTED { ", ..." } else { "" };
+    let listed = names[..names.len().min(MOST_LISTED)].join(", ");
+    error!(
+        ObjectNotFound,
+        [Remedy::choose("channel", "takes one of those, or its index")],
+        "there is no channel {wanted}; the channels are {listed}{more}"
+    )
+}
+
+/// The error for a channel that is wanted of frames that have none.
+pub fn no_axis(wanted: &str) -> Error {
+    error!(
+        ObjectNotFound,
+        [
+            Remedy::choose("channel", "is only for frames that have one"),
+            Remedy::choose("axes", "marks one with a c")
+        ],
+        "there is no channel {wanted}: the frames have no channel axis"
+    )
 }

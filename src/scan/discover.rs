@@ -1,213 +1,95 @@
-//! Finding the frames beneath a group.
+//! Finding the frames beneath a group: what the file declares, else a usual path, else what a [`Search`] finds.
 
-use std::collections::HashSet;
+use super::candidate::{Form, Look, Rank};
+use super::conventions::{self, nexus};
+use super::found::{Found, Stored};
+use super::outline::Outline;
+use super::search::Search;
+use super::site::{MOST_DETECTORS, detectors_in, entries_on};
+use super::way::Way;
+use crate::error::{Error, ErrorKind, Result};
+use crate::hdf5::file::Dataset;
 
-use super::conventions::dectris;
-use super::fields;
-use crate::error::{Result, error};
-use crate::hdf5::file::{Dataset, Group, Link, Object};
-use crate::limits::within;
-use crate::remedy::Remedy;
+/// A plotted stack with fewer pixels in a frame than this may well be a counter on a scan of three axes.
+const FEWEST_CERTAIN_PIXELS: u64 = 128 * 128;
 
-pub enum Found {
-    /// With the group that holds the link to it.
-    Dataset(Group, Dataset),
-    /// The `data_NNNNNN` links of a Dectris master, in order.
-    Series(Group, Vec<Link>),
-}
-
-pub fn discover(start: &Group) -> Result<Found> {
-    let is_root = start.path() == "/";
-    for path in if is_root { ["entry/data", "entry"] } else { ["data", "."] } {
-        let Some(holder) = fields::group(start, path)? else { continue };
-        let found = if path == "entry" { None } else { named(&holder, "data")? };
-        if let Some(found) = found.map_or_else(|| series(&holder), |found| Ok(Some(found)))? {
+pub fn discover(start: &Way, outline: &Outline) -> Result<Found> {
+    let explain = |error| with_alternatives(error, start);
+    let plot = nexus::default_plot(start)?;
+    let declared = plot.signal().map_err(explain)?;
+    if let Some(found) = believed(declared, true, outline)? {
+        return Ok(found);
+    }
+    let usual = |way: &Way| believed(conventions::usual_frames(way).map_err(explain)?, false, outline);
+    if let Some(found) = usual(&plot.way)? {
+        return Ok(found);
+    }
+    // The default entry has the first say even if its plot is no image.
+    if let Some(entry) = &plot.entry {
+        if let Some(found) = usual(entry)? {
             return Ok(found);
         }
-    }
-    if let Some(found) = by_default(start)? {
-        return Ok(found);
-    }
-    if let Some(holder) = fields::group(start, if is_root { "entry_1/data_1" } else { "data_1" })?
-        && let Some(found) = named(&holder, "data")?
-    {
-        return Ok(found);
-    }
-    search(start)
-}
-
-fn holds_images(dataset: &Dataset) -> bool {
-    dataset.shape().len() >= 2 && dataset.datatype().dtype().is_some()
-}
-
-/// The images at a path. A link that is there but dangles is an error: those were probably the frames.
-fn named(holder: &Group, path: &str) -> Result<Option<Found>> {
-    let object = holder
-        .link(path)?
-        .map_or_else(|| fields::optional(holder.get(path)), |link| holder.follow(&link).map(Some))
-        .map_err(|error| match error.kind() {
-            crate::ErrorKind::FileNotFound => error
-                .with_note(format_args!("the link is {}", holder.path_of(path)))
-                .with_remedy(Remedy::choose("dataset", "names frames that are elsewhere")),
-            _ => error,
-        })?;
-    Ok(match object {
-        Some(Object::Dataset(dataset)) if holds_images(&dataset) => {
-            Some(Found::Dataset(holder.clone(), dataset))
-        }
-        _ => None,
-    })
-}
-
-fn series(holder: &Group) -> Result<Option<Found>> {
-    let links = dectris::data_links(holder)?;
-    Ok((!links.is_empty()).then(|| Found::Series(holder.clone(), links)))
-}
-
-/// Follows the `default` attributes to a `signal`.
-fn by_default(start: &Group) -> Result<Option<Found>> {
-    let mut group = start.clone();
-    for _ in 0..start.file().limits().link_hops {
-        if let Some(signal) = fields::text(group.attribute("signal")?)? {
-            return if dectris::is_data_link(&signal) {
-                series(&group)
-            } else {
-                Ok(named(&group, &signal)?
-                    .filter(|found| !matches!(found, Found::Dataset(_, dataset) if is_thin(dataset))))
-            };
-        }
-        let mut next = fields::text(group.attribute("default")?)?;
-        if next.is_none()
-            && group.path() == "/"
-            && let [only] = &group.links()?[..]
-        {
-            next = Some(only.name().to_owned());
-        }
-        match next.map(|path| fields::group(&group, &path)).transpose()?.flatten() {
-            Some(next) => group = next,
-            None => break,
+        let search = Search::beneath(entry)?;
+        if search.best_rank() >= Some(Rank::Stack) {
+            return search.choose();
         }
     }
-    Ok(None)
+    match usual(start)? {
+        Some(found) => Ok(found),
+        None => Search::beneath(start)?.choose(),
+    }
 }
 
-/// Counters are often stored with trailing axes of length 1.
-fn is_thin(dataset: &Dataset) -> bool {
-    dataset.shape().iter().rev().take(2).any(|&len| len < 2)
+/// Lists what can be read instead of frames whose file is absent. To take those unasked would hide the loss.
+fn with_alternatives(error: Error, start: &Way) -> Error {
+    if error.kind() != ErrorKind::FileNotFound {
+        return error;
+    }
+    match Search::beneath(start) {
+        Ok(search) => search.with_readable(error),
+        Err(_) => error,
+    }
 }
 
-/// How likely a dataset is to be the frames; higher is likelier.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
-    Thin,
-    Image,
-    Stack,
-    SignalImage,
-    /// Also a detector's `data` that cannot be opened.
-    DetectorImage,
-    DetectorStack,
-    SignalStack,
-}
-
-fn rank(holder: &Group, name: &str, dataset: Option<&Dataset>) -> Result<Option<Rank>> {
-    let is_detectors = || Ok::<_, crate::Error>(name == "data" && fields::class(holder)? == "NXdetector");
-    let Some(dataset) = dataset else { return Ok(is_detectors()?.then_some(Rank::DetectorImage)) };
-    let is_calibration =
-        name.ends_with("mask") || name.starts_with("flatfield") || holder.path().contains("detectorSpecific");
-    if !holds_images(dataset) || is_calibration {
+/// Keeps what the file declares or has at a usual path, unless a detector's stack beats it.
+fn believed(found: Option<Found>, is_signal: bool, outline: &Outline) -> Result<Option<Found>> {
+    let Some(found) = found else { return Ok(None) };
+    let Stored::Dataset(dataset) = &found.store else { return Ok(Some(found)) };
+    let Some(look) = Look::of(found.way.group(), dataset)? else { return Ok(None) };
+    let [rows, columns] = look.frame_shape;
+    let is_in_doubt = match look.form {
+        Form::Thin | Form::Spectra if is_signal => return Ok(None),
+        Form::Thin | Form::Spectra | Form::Image => true,
+        Form::Stack => is_signal && rows.saturating_mul(columns) < FEWEST_CERTAIN_PIXELS,
+    };
+    if is_in_doubt && is_beaten(&found.way, dataset, look.form, outline)? {
         return Ok(None);
     }
-    let is_signal = fields::text(holder.attribute("signal")?)?.is_some_and(|signal| signal == name)
-        || fields::count(dataset.attribute("signal")?) == Some(1)
-        || fields::text(dataset.attribute("signal")?)?.is_some_and(|signal| signal == "1");
-    Ok(Some(match (dataset.shape().len() > 2, is_signal, is_detectors()?) {
-        _ if is_thin(dataset) => Rank::Thin,
-        (true, true, _) => Rank::SignalStack,
-        (true, _, true) => Rank::DetectorStack,
-        (true, ..) => Rank::Stack,
-        (false, _, true) => Rank::DetectorImage,
-        (false, true, _) => Rank::SignalImage,
-        (false, ..) => Rank::Image,
-    }))
+    Ok(Some(found))
 }
 
-/// Looks at every object, and then beyond the links to groups in other files if there was nothing.
-fn search(start: &Group) -> Result<Found> {
-    let (mut candidates, mut unreadable) = (Vec::new(), None);
-    let (mut groups, mut seen, mut steps) = (vec![(String::new(), start.clone())], HashSet::new(), 0u64);
-    let mut files = Vec::new();
-    while candidates.is_empty() && !groups.is_empty() {
-        for (prefix, group) in std::mem::take(&mut groups) {
-            // An id is only unique while its file is open.
-            files.push(group.file().clone());
-            let own = if prefix.is_empty() { "" } else { group.path().trim_end_matches('/') };
-            let visit = |entry: crate::hdf5::file::Entry| {
-                steps += 1;
-                within!(start.file().limits(), steps, steps, "the search for frames meets very many objects");
-                let path = [&prefix, entry.path.strip_prefix(own).unwrap_or(&entry.path)].concat();
-                let dataset = match entry.object {
-                    Ok(Object::Dataset(dataset)) => Ok(dataset),
-                    Ok(Object::Group(linked)) if entry.link.target_file().is_some() => {
-                        groups.push((path, linked));
-                        return Ok(());
-                    }
-                    Ok(_) => return Ok(()),
-                    // What is damaged might have been the frames, or their equal.
-                    Err(error)
-                        if entry.link.target_path().is_none()
-                            && error.kind() != crate::ErrorKind::Unsupported =>
-                    {
-                        return Err(error);
-                    }
-                    Err(error) => Err(unreadable.insert(error).clone()),
-                };
-                candidates.extend(
-                    rank(&entry.parent, entry.link.name(), dataset.as_ref().ok())?
-                        .map(|rank| (rank, path, entry.parent, dataset)),
-                );
-                Ok(())
-            };
-            if seen.insert(group.place.id()) {
-                group.walk(visit)?;
+/// Whether a detector in the same entry has a stack of which a dataset is, or may be, only a plot.
+fn is_beaten(way: &Way, dataset: &Dataset, form: Form, outline: &Outline) -> Result<bool> {
+    let mut has_stack = false;
+    let mut is_detectors = false;
+    for entry in entries_on(way, outline)? {
+        for listed in detectors_in(&entry)?.iter().take(MOST_DETECTORS) {
+            let Some(data) = listed.detector.data() else { continue };
+            if data.stored.place.id() == dataset.stored.place.id() {
+                is_detectors = true;
+            } else if let Some(look) = Look::of(&listed.detector.group, data)?
+                && look.form == Form::Stack
+            {
+                if *look.scan_shape == *dataset.shape() {
+                    return Ok(true);
+                }
+                has_stack = true;
             }
         }
     }
-    let best = candidates.iter().map(|candidate| candidate.0).max();
-    let mut ids = HashSet::new();
-    candidates.retain(|(rank, .., dataset)| {
-        Some(*rank) == best && dataset.as_ref().map_or(true, |dataset| ids.insert(dataset.stored.place.id()))
-    });
-    let error = match candidates.len() {
-        0 => {
-            let none = error!(ObjectNotFound, "there are no frames in {}", start.path());
-            match unreadable {
-                Some(error) if error.kind() == crate::ErrorKind::Forbidden => {
-                    error.with_note("the frames may be there")
-                }
-                Some(error) => none.with_note(format_args!("one link cannot be followed: {error}")),
-                None => none,
-            }
-        }
-        1 => {
-            return candidates
-                .pop()
-                .map(|(.., holder, dataset)| Ok(Found::Dataset(holder, dataset?)))
-                .expect("there is one");
-        }
-        count => {
-            let listed: Vec<_> = candidates
-                .iter()
-                .take(12)
-                .map(|candidate| &*candidate.1)
-                .chain((count > 12).then_some("..."))
-                .collect();
-            error!(
-                Request,
-                [Remedy::choose("dataset", "chooses one, or several by a pattern")],
-                "{count} datasets could be the frames: {}",
-                listed.join(", ")
-            )
-        }
-    };
-    Err(error.in_file(start.file().path()))
+    Ok(match form {
+        Form::Thin | Form::Spectra => has_stack,
+        Form::Image => has_stack && !is_detectors,
+        Form::Stack => false,
+    })
 }

@@ -2,17 +2,21 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::ser::{SerializeMap, SerializeStruct};
 use serde::{Serialize, Serializer};
 
-use super::conventions::dectris;
-use super::detector::Geometry;
+use super::by_role::RoleFrames;
+use super::conventions::dectris_series;
 use super::fault::Fault;
+use super::file_mask::{FileMask, is_flagged};
 use super::frame_list::FrameList;
-use super::joined::{Scan, is_flagged};
+use super::geometry::Geometry;
+use super::joined::Scan;
+use super::markers::Doubt;
 use super::presence::SURVEYED;
+use super::role::Role;
 use super::volume::Volume;
 use crate::dtype::Dtype;
 use crate::error::Result;
@@ -41,6 +45,17 @@ pub struct Info {
     /// The type that holds every source's pixels.
     #[serde(serialize_with = "dtype_name")]
     pub dtype: Dtype,
+    /// The path by which the first source's frames were reached.
+    pub dataset: String,
+    /// Why those are taken for the frames.
+    pub dataset_reason: String,
+    /// A letter for each of their axes: `f` frame, `c` channel, `m` module, `y` row and `x` column.
+    pub axes: String,
+    /// What says so.
+    pub axes_reason: String,
+    /// How many frames each role has if the files say, or why that cannot be read.
+    #[serde(serialize_with = "roles_record")]
+    pub roles: Result<Option<RoleCounts>>,
     /// Each pipeline of filters that stores some of the frames, such as `shuffle+deflate` or `none`.
     pub codecs: Vec<String>,
     /// The size of the datasets that store the frames, as stored.
@@ -53,9 +68,11 @@ pub struct Info {
     /// What the first source says of the set-up.
     #[serde(flatten)]
     pub geometry: Geometry,
-    /// The path of the first source's mask and how many pixels it flags, or why it cannot be read.
+    /// The path of the first source's first mask and how many pixels it flags, or why it cannot be read.
     #[serde(serialize_with = "mask_record")]
     pub mask: Result<Option<(String, u64)>>,
+    /// Every mask of the first source, unless one cannot be read.
+    pub masks: Vec<MaskInfo>,
     /// Which stored values count as markers, and why.
     pub markers: String,
     /// The datasets that were joined.
@@ -63,6 +80,35 @@ pub struct Info {
     pub origins: Vec<Origin>,
     /// The first thousand runs of missing frames.
     pub missing: Vec<Fault>,
+}
+
+/// One of the masks that a file has for its frames.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct MaskInfo {
+    /// The file that stores it.
+    #[serde(serialize_with = "lossy_path")]
+    pub file: PathBuf,
+    /// Its path in that file.
+    pub dataset: String,
+    /// Which of its values make a pixel invalid.
+    pub rule: String,
+    /// Whether it has a plane for each frame.
+    pub per_frame: bool,
+    /// How many pixels it makes invalid in the first frame.
+    pub flagged_pixels: u64,
+}
+
+/// How many frames each [`Role`] has. Darks and flats may be in datasets of their own, outside the stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RoleCounts {
+    /// The images of the sample.
+    pub projections: u64,
+    /// The images without the beam.
+    pub darks: u64,
+    /// The images of the beam without the sample.
+    pub flats: u64,
 }
 
 /// One dataset of a stack.
@@ -78,7 +124,7 @@ pub struct Origin {
 }
 
 impl Scan {
-    /// Describes the scan. This opens every file, but decodes no frame.
+    /// Describes the scan. This opens every file, but decodes at most the first frame.
     pub fn info(&self) -> Result<Info> {
         let absences = self.absences(MOST_LISTED)?;
         let leaves = self.leaves()?;
@@ -90,13 +136,24 @@ impl Scan {
         codecs.retain(|codec| seen.insert(codec.clone()));
 
         let series = self.first_series();
-        let stored = leaves.first().map_or(Ok(self.dtype), Dataset::dtype)?;
+        let has_first_frame = absences.listed.0.first().is_none_or(|fault| fault.frames.start > 0);
+        let masks = self.mask_infos();
+        let first_mask =
+            |masks: &Vec<MaskInfo>| masks.first().map(|mask| (mask.dataset.clone(), mask.flagged_pixels));
         Ok(Info {
             frames: self.len(),
             missing_frames: absences.count,
             planned_frames: self.planned_frames()?,
             frame_shape: self.frame_shape,
             dtype: self.dtype,
+            dataset: match self.volumes[0].link() {
+                Some(link) => series.way.path_of(link.name()),
+                None => series.way.path_of(&series.name),
+            },
+            dataset_reason: series.reason.into(),
+            axes: series.axes.order.to_string(),
+            axes_reason: series.axes.reason.into(),
+            roles: self.role_counts(),
             codecs,
             stored_bytes,
             compression_ratio: (stored_bytes > 0).then(|| decoded_bytes / stored_bytes as f64),
@@ -104,9 +161,10 @@ impl Scan {
                 .channel
                 .as_ref()
                 .map(|channel| (channel.name().to_owned(), channel.names.clone())),
-            geometry: self.detector(series)?.geometry()?,
-            mask: self.mask_summary(),
-            markers: self.markers(series)?.describe(stored, leaves.first()),
+            geometry: self.geometry()?,
+            mask: masks.as_ref().map(first_mask).map_err(Clone::clone),
+            masks: masks.unwrap_or_default(),
+            markers: self.marker_rule(leaves.first(), has_first_frame)?,
             origins: self.volumes.iter().map(Origin::of).collect(),
             missing: absences.listed.0,
         })
@@ -136,18 +194,53 @@ impl Scan {
         let mut total = 0u64;
         for volumes in self.by_series() {
             let is_master = volumes[0].link().is_some();
-            let planned = if is_master { dectris::planned(&volumes[0].series.holder)? } else { None };
+            let planned = if is_master { dectris_series::planned(volumes[0].series.holder())? } else { None };
             let Some(sum) = planned.and_then(|planned| total.checked_add(planned)) else { return Ok(None) };
             total = sum;
         }
         Ok(Some(total))
     }
 
-    fn mask_summary(&self) -> Result<Option<(String, u64)>> {
+    fn mask_infos(&self) -> Result<Vec<MaskInfo>> {
+        let describe = |mask: &FileMask| {
+            let is_empty = mask.dataset.len() == 0;
+            let flags = if is_empty { Vec::new() } else { mask.plane(0, self.whole_frame())? };
+            Ok(MaskInfo {
+                file: mask.dataset.file().path().to_owned(),
+                dataset: mask.dataset.path().to_owned(),
+                rule: mask.rule.describe(),
+                per_frame: mask.is_per_frame,
+                flagged_pixels: flags.into_iter().filter(|&flags| is_flagged(flags)).count() as u64,
+            })
+        };
+        self.volumes[0].masks(self.frame_shape)?.iter().map(describe).collect()
+    }
+
+    fn role_counts(&self) -> Result<Option<RoleCounts>> {
+        let count = |role| {
+            self.frames_of(role).map(|frames| match frames {
+                Some(RoleFrames::Among(list)) => list.len(),
+                Some(RoleFrames::Apart(scan)) => scan.len(),
+                None => 0,
+            })
+        };
+        let counts = RoleCounts {
+            projections: count(Role::Projections)?,
+            darks: count(Role::Darks)?,
+            flats: count(Role::Flats)?,
+        };
+        Ok((counts.projections + counts.darks + counts.flats > 0).then_some(counts))
+    }
+
+    /// The rule for the markers of the first dataset that stores frames, in words.
+    fn marker_rule(&self, leaf: Option<&Dataset>, has_first_frame: bool) -> Result<String> {
         let series = self.first_series();
-        let flags = self.mask_flags(series, self.frame_shape.map(|len| (0..len).into()))?;
-        let flagged = flags.map(|flags| flags.into_iter().filter(|&flags| is_flagged(flags)).count() as u64);
-        Ok(self.mask(series)?.map(|mask| mask.path().to_owned()).zip(flagged))
+        let stored = leaf.map_or(Ok(self.dtype), Dataset::dtype)?;
+        if has_first_frame && self.markers(series)?.counts(stored, leaf).doubt == Some(Doubt::GapsUnknown) {
+            // If the first frame is damaged, the words still say what the rule depends on.
+            drop(self.find_gaps());
+        }
+        Ok(self.markers(series)?.describe(stored, leaf))
     }
 }
 
@@ -185,6 +278,17 @@ impl Serialize for Origin {
 
 fn dtype_name<S: Serializer>(dtype: &Dtype, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(dtype.name())
+}
+
+fn lossy_path<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
+}
+
+fn roles_record<S: Serializer>(roles: &Result<Option<RoleCounts>>, serializer: S) -> Result<S::Ok, S::Error> {
+    match roles {
+        Ok(counts) => counts.serialize(serializer),
+        Err(error) => serializer.collect_map([("error", error.to_string())]),
+    }
 }
 
 fn channel_fields<S: Serializer>(

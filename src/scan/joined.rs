@@ -2,12 +2,14 @@
 
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 
-use super::conventions::dectris;
-use super::detector::{Detector, Entries};
+use super::arrangement::Placement;
+use super::conventions::dectris_series;
 use super::frame_list::FrameList;
-use super::markers::Markers;
+use super::geometry::Geometry;
+use super::markers::{Gaps, Markers};
+use super::role::Role;
 use super::series::Series;
 use super::volume::Volume;
 use crate::dtype::Dtype;
@@ -16,7 +18,6 @@ use crate::geometry::Span;
 use crate::hdf5::file::{Context, Dataset};
 use crate::hdf5::read::{Axis, Content, Reader, Region};
 use crate::limits::{product, within};
-use crate::remedy::Remedy;
 
 /// Frames of one shape, numbered from 0, wherever they are stored.
 pub struct Scan {
@@ -27,18 +28,15 @@ pub struct Scan {
     /// The type that holds every volume's pixels without loss.
     pub dtype: Dtype,
     /// A hash of the options that chose its frames from the files.
-    options_hash: u64,
-    entries: Entries,
-}
-
-/// Which pixels of each frame are read, and where they go in the output.
-#[derive(Clone, Copy)]
-pub struct Placement {
-    /// The rows and the columns.
-    pub pixels: [Axis; 2],
-    /// The output position of the first frame's first pixel, and how much further on each next frame is.
-    pub at: u64,
-    pub frame_stride: u64,
+    pub(super) options_hash: u64,
+    /// What all its frames are, if it holds the darks or the flats of another scan.
+    pub role: Option<Role>,
+    /// Its own darks and flats as scans, once they have been looked for.
+    pub(super) darks: OnceLock<Option<Arc<Scan>>>,
+    pub(super) flats: OnceLock<Option<Arc<Scan>>>,
+    /// The gaps of its first frame, once they have been looked for. The thread that looks holds the lock.
+    pub(super) gaps: OnceLock<Gaps>,
+    pub(super) finding_gaps: Mutex<()>,
 }
 
 /// The frames that one volume has of some positions of a list.
@@ -77,8 +75,13 @@ impl Scan {
                     error!(Request, "no type holds both its {own_dtype} and the {dtype} before it")
                 })
             };
-            let place = volume.opened().map_or(&volume.series.holder.place, |dataset| &dataset.stored.place);
+            let place =
+                volume.opened().map_or(&volume.series.holder().place, |dataset| &dataset.stored.place);
             dtype = promote().map_err(|error| place.blame(error))?;
+        }
+        for series in volumes.chunk_by_mut(|a, b| Arc::ptr_eq(&a.series, &b.series)) {
+            let frames = series[0].frames.start..series[series.len() - 1].frames.end;
+            series.iter_mut().for_each(|volume| volume.series_frames = frames.clone());
         }
         Ok(Self {
             context: context.clone(),
@@ -86,7 +89,11 @@ impl Scan {
             frame_shape,
             dtype,
             options_hash,
-            entries: Entries::default(),
+            role: None,
+            darks: OnceLock::new(),
+            flats: OnceLock::new(),
+            gaps: OnceLock::new(),
+            finding_gaps: Mutex::default(),
         })
     }
 
@@ -165,11 +172,8 @@ impl Scan {
         for Share { number, volume, frames, before } in self.shares(list, positions) {
             let Some(dataset) = volume.opened() else { continue };
             let frames = frames.part(0..frames.below(volume.series.frames_in(dataset)));
-            let Placement { pixels, at, frame_stride } = placement;
-            let at = at + before * frame_stride;
-            volume.series.regions(dataset, frames, at, frame_stride, pixels, |region| {
-                visit(number, dataset, region)
-            })?;
+            let own = Placement { at: placement.at + before * placement.frame_stride, ..placement };
+            volume.series.regions(dataset, frames, own, |region| visit(number, dataset, region))?;
         }
         Ok(())
     }
@@ -201,38 +205,47 @@ impl Scan {
             }
         };
         let visit = |region: &Region| Reader::default().leaves(dataset, region, &mut note);
-        volume.series.regions(dataset, frames, 0, 1, self.by_frame().pixels, visit).ok()?;
+        volume.series.regions(dataset, frames, self.by_frame(), visit).ok()?;
         first
     }
 
-    pub fn detector<'a>(&self, series: &'a Series) -> Result<&'a Detector> {
-        series.detector(&self.entries)
+    /// The geometry that the first source states.
+    pub fn geometry(&self) -> Result<Geometry> {
+        self.first_series().geometry(self.frame_shape)
     }
 
-    /// The rule for markers that a series' file implies.
+    /// The rule for markers that a series' file implies, with what is known of the first frame so far.
     pub fn markers(&self, series: &Series) -> Result<Markers> {
-        Ok(if self.detector(series)?.is_photon_counting { Markers::All } else { Markers::ByStorage })
+        Ok(Markers::ByFile(series.detector()?, self.gaps.get().copied()))
     }
 
-    pub fn mask(&self, series: &Series) -> Result<Option<Dataset>> {
-        self.detector(series)?.mask(series.channel_name(), self.frame_shape)
+    /// Some rows and columns of the masks of a volume, joined as NeXus flags. None if it has none.
+    ///
+    /// Masks that have a plane for each frame are left out, unless a frame of the volume is given.
+    pub fn mask_flags(
+        &self,
+        volume: &Volume,
+        frame: Option<u64>,
+        pixels: [Span; 2],
+    ) -> Result<Option<Vec<u32>>> {
+        let mut joined: Option<Vec<u32>> = None;
+        for mask in volume.masks(self.frame_shape)? {
+            let flags = match frame {
+                _ if !mask.is_per_frame => mask.plane(0, pixels)?,
+                Some(frame) => mask.plane(frame - volume.series_frames.start, pixels)?,
+                None => continue,
+            };
+            match &mut joined {
+                Some(joined) => joined.iter_mut().zip(flags).for_each(|(joined, flags)| *joined |= flags),
+                None => joined = Some(flags),
+            }
+        }
+        Ok(joined)
     }
 
-    /// Some rows and columns of a series' mask.
-    pub fn mask_flags(&self, series: &Series, pixels: [Span; 2]) -> Result<Option<Vec<u32>>> {
-        let read = || -> Result<_> {
-            let Some(mask) = self.mask(series)? else { return Ok(None) };
-            let spans: Vec<_> =
-                std::iter::repeat_n(Span::single(0), mask.shape().len() - 2).chain(pixels).collect();
-            Ok(Some(match mask.dtype()? {
-                Dtype::U8 | Dtype::U16 | Dtype::U32 => {
-                    mask.read_slice::<u32>(&spans)?.into_raw_vec_and_offset().0
-                }
-                _ => mask.read_slice::<i64>(&spans)?.iter().map(|&flags| flags as u32).collect(),
-            }))
-        };
-        let remedy = || Remedy::switch("no_file_mask", "does without it");
-        read().map_err(|error| error.with_note("that is the pixel mask").with_remedy(remedy()))
+    /// Every row and every column.
+    pub fn whole_frame(&self) -> [Span; 2] {
+        self.frame_shape.map(|len| (0..len).into())
     }
 }
 
@@ -241,14 +254,8 @@ fn frame_format(volume: &Volume) -> Result<([u64; 2], Dtype)> {
     let series = &volume.series;
     match volume.opened().or(series.sample.as_ref()) {
         Some(dataset) => Ok((series.frame_shape(dataset)?, dataset.dtype()?)),
-        None => dectris::frame_format(&series.holder)?.ok_or_else(|| series.holder.lacks("data")),
+        None => dectris_series::frame_format(series.holder())?.ok_or_else(|| series.holder().lacks("data")),
     }
-}
-
-/// The upper bits of a NeXus mask only describe a pixel, as virtual for instance.
-#[inline(always)]
-pub fn is_flagged(flags: u32) -> bool {
-    flags & 0xffff != 0
 }
 
 /// Two scans hash alike if they name the same frames of the same files. What the files hold plays no part.
@@ -257,7 +264,7 @@ impl Hash for Scan {
         self.options_hash.hash(hasher);
         for volume in &self.volumes {
             let series = &volume.series;
-            (series.file.stored().path(), series.holder.path(), &volume.frames).hash(hasher);
+            (series.file.stored().path(), series.way.path_of(&series.name), &volume.frames).hash(hasher);
             match volume.link() {
                 Some(link) => link.name().hash(hasher),
                 None => volume

@@ -4,13 +4,17 @@ use std::ffi::OsString;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
-use super::discover::{Found, discover};
+use super::discover::discover;
+use super::found::Found;
 use super::joined::Scan;
+use super::leads::{self, End};
+use super::outline::Outline;
+use super::series::Opening;
+use super::sources;
 use super::volume::Volume;
-use super::{leads, sources};
 use crate::error::{Result, error};
 use crate::executor;
-use crate::hdf5::file::{Access, Context, File, Object};
+use crate::hdf5::file::{Access, Context, File};
 use crate::storage::MOST_IN_FLIGHT;
 
 /// The most sources that one thread opens at a time.
@@ -22,6 +26,15 @@ pub struct ScanOptions {
     /// Datasets, groups or patterns: one for all the files, several for one file, or one for each.
     pub datasets: Vec<String>,
     pub channel: Option<String>,
+    /// A letter for each axis of the datasets.
+    pub axes: Option<String>,
+}
+
+impl ScanOptions {
+    fn opening(&self) -> Result<Arc<Opening>> {
+        let axes = self.axes.as_deref().map(str::parse).transpose()?;
+        Ok(Arc::new(Opening { axes, channel: self.channel.clone(), outline: Outline::default() }))
+    }
 }
 
 impl Scan {
@@ -29,11 +42,12 @@ impl Scan {
         let context = Context::new(Access { shows_losses: true, ..access });
         context.pool.opening(|| {
             let sources = sources::pair(&context, names, &options.datasets)?;
+            let opening = options.opening()?;
             let volumes = in_parallel(&context, context.threads(), &sources, |source, threads| {
                 volumes_at(
                     &context.open(&source.file)?,
                     source.path.as_deref().unwrap_or("/"),
-                    options,
+                    &opening,
                     threads,
                 )
             })?;
@@ -44,9 +58,10 @@ impl Scan {
     pub fn in_file(file: &File, options: &ScanOptions) -> Result<Self> {
         let file = file.with_access(Access { shows_losses: true, ..file.context().access.clone() })?;
         let everywhere = ["/".to_owned()];
+        let opening = options.opening()?;
         let mut volumes = Vec::new();
         for path in if options.datasets.is_empty() { &everywhere[..] } else { &options.datasets } {
-            volumes.extend(volumes_at(&file, path, options, file.context().threads())?);
+            volumes.extend(volumes_at(&file, path, &opening, file.context().threads())?);
         }
         Self::of_volumes(file.context(), volumes, options)
     }
@@ -56,15 +71,15 @@ impl Scan {
     }
 }
 
-fn volumes_at(file: &File, path: &str, options: &ScanOptions, threads: usize) -> Result<Vec<Volume>> {
+fn volumes_at(file: &File, path: &str, opening: &Arc<Opening>, threads: usize) -> Result<Vec<Volume>> {
     let leads = leads::expand(&file.root()?, path)?;
     let volumes = in_parallel(file.context(), threads, &leads, |lead, threads| {
         let found = match lead.follow()? {
-            Some((holder, Object::Dataset(dataset))) => Found::Dataset(holder, dataset),
-            Some((_, Object::Group(group))) => discover(&group)?,
+            Some(End::Dataset(way, name, dataset)) => Found::dataset(&way, &name, dataset, "it was named"),
+            Some(End::Group(way)) => discover(&way, &opening.outline)?,
             _ => return Ok(Vec::new()),
         };
-        Volume::all(file, found, options.channel.as_deref(), threads)
+        Volume::all(file, &found, opening, threads)
     })?;
     if volumes.is_empty() {
         return Err(error!(ObjectNotFound, "no dataset has the name or matches the pattern {path}")

@@ -1,74 +1,212 @@
 //! Values that go with the frames, such as positions or a monitor.
 
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
+use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::cast_slice_mut;
 
 use super::frame_list::FrameList;
 use super::joined::Scan;
-use super::sources::Source;
+use super::leads::{self, End};
+use super::patterns::is_pattern;
+use super::sources::{self, Source};
 use super::volume::Volume;
 use crate::buffer::{Buffer, Values};
 use crate::dtype::Dtype;
-use crate::error::{Result, error};
-use crate::hdf5::file::Dataset;
+use crate::error::{Error, Result, ensure, error};
+use crate::hdf5::file::{Dataset, File};
+use crate::remedy::Remedy;
 
 /// The most values that go with one frame.
 const WIDEST: u64 = 1024;
 
+/// A dataset that a path or a pattern names, with the path that led to it.
+type Match = (String, Dataset);
+
+/// A dataset with an entry for each of some frames, or for the first few of them.
+struct Column {
+    dataset: Dataset,
+    frames: Range<u64>,
+    entries: u64,
+    /// How many values an entry has.
+    width: u64,
+}
+
 impl Scan {
     /// Reads `[frames, values per frame]` for the frames of a list, or the mean of each `group` of them.
     pub fn per_frame(&self, source: &OsStr, frames: &FrameList, group: usize) -> Result<Values> {
-        let datasets = self.per_frame_datasets(Source::parse(source))?;
-        let mut dtype = datasets[0].0.dtype()?;
-        let mut width = None;
-        for (dataset, frames) in &datasets {
-            let own = entry_width(dataset.shape(), *frames);
-            if own.is_none_or(|own| own > WIDEST || *width.get_or_insert(own) != own) {
-                let shape = dataset.shape();
-                let error = error!(
-                    Request,
-                    "its shape is {shape:?}, which is not one short entry for each of the {frames} frames"
-                );
-                return Err(dataset.blame(error));
+        let columns = self.columns(source)?;
+        let width = columns[0].width;
+        let mut dtype = columns[0].dataset.dtype()?;
+        for column in &columns {
+            if column.width != width {
+                let error = error!(Request, "it has {} values for each frame, and not {width}", column.width);
+                return Err(column.dataset.blame(error));
             }
-            dtype = dtype.promoted(dataset.dtype()?).unwrap_or(Dtype::F64);
+            dtype = dtype.promoted(column.dataset.dtype()?).unwrap_or(Dtype::F64);
         }
-        let width = width.unwrap_or(1) as usize;
         let dtype = if group > 1 { Dtype::F64 } else { dtype };
 
-        let mut all = Buffer::default();
-        for (dataset, _) in &datasets {
-            all.extend(dataset.read_values(&[], Some(dtype))?.as_bytes())?;
-        }
-        let entry_bytes = width * dtype.size();
+        let entry_bytes = width as usize * dtype.size();
+        let mut read: Vec<Option<Values>> = columns.iter().map(|_| None).collect();
         let mut picked = Buffer::default();
         for frame in frames.numbers(0..frames.len()) {
-            picked.extend(&all.get()[frame as usize * entry_bytes..][..entry_bytes])?;
+            let number = columns.partition_point(|column| column.frames.end <= frame);
+            let column = &columns[number];
+            let entry = frame - column.frames.start;
+            if entry >= column.entries {
+                return Err(column.ends_early().at_frame(frame));
+            }
+            let values = match &mut read[number] {
+                Some(values) => values,
+                unread => unread.insert(column.dataset.read_values(&[], Some(dtype))?),
+            };
+            picked.extend(&values.as_bytes()[entry as usize * entry_bytes..][..entry_bytes])?;
         }
-        let shape = [frames.len() as usize / group, width];
+        let shape = [frames.len() as usize / group, width as usize];
         if group == 1 { Ok(Values::new(dtype, &shape, picked)) } else { means(picked.get(), shape, group) }
     }
 
-    /// The datasets that a source names, each with the number of frames that it is for.
-    fn per_frame_datasets(&self, source: Source) -> Result<Vec<(Dataset, u64)>> {
-        if let Some(path) = &source.path {
-            return Ok(vec![(self.context.open(&source.file)?.dataset(path)?, self.len())]);
+    /// The datasets that a source names, in the order of their frames. There is at least one.
+    fn columns(&self, source: &OsStr) -> Result<Vec<Column>> {
+        let mut columns = Vec::new();
+        if Source::parse(source).path.is_some() {
+            let mut found = Vec::new();
+            for source in sources::expand(&self.context, &[source.to_owned()])? {
+                found.extend(matches(
+                    &self.context.open(&source.file)?,
+                    source.path.as_deref().unwrap_or("/"),
+                )?);
+            }
+            return share_out(found, &self.volumes, is_pattern(&source.to_string_lossy()));
         }
-        let path = source.file.to_string_lossy();
-        let by_file = self.volumes.chunk_by(|a, b| a.series.file.id() == b.series.file.id());
-        by_file
-            .map(|volumes| {
-                Ok((volumes[0].series.file.dataset(&path)?, volumes.iter().map(Volume::len).sum()))
-            })
-            .collect()
+        let path = source.to_string_lossy();
+        for volumes in self.volumes.chunk_by(|a, b| a.series.file.id() == b.series.file.id()) {
+            columns.extend(share_out(matches(&volumes[0].series.file, &path)?, volumes, is_pattern(&path))?);
+        }
+        Ok(columns)
     }
 }
 
-/// How many values each frame has, if the leading axes of a shape hold exactly one entry for each.
-fn entry_width(shape: &[u64], frames: u64) -> Option<u64> {
-    let leading = (0..=shape.len()).find(|&axes| shape[..axes].iter().product::<u64>() == frames)?;
-    Some(shape[leading..].iter().product())
+/// The datasets that a path or a pattern names in a file. There is at least one.
+fn matches(file: &File, path: &str) -> Result<Vec<Match>> {
+    let mut found = Vec::new();
+    for lead in leads::expand(&file.root()?, path)? {
+        if let Some(End::Dataset(way, name, dataset)) = lead.follow()? {
+            found.push((way.path_of(&name), dataset));
+        }
+    }
+    if found.is_empty() {
+        let error = error!(ObjectNotFound, "no dataset has the name or matches the pattern {path}");
+        return Err(error.in_file(file.path()));
+    }
+    Ok(found)
+}
+
+/// Says which frames of some volumes each dataset is for.
+///
+/// One dataset is for them all. The matches of a pattern go to the series that they lie beside. Otherwise they are
+/// joined, and then they must have exactly one entry for each frame, since one too few would shift the rest.
+fn share_out(found: Vec<Match>, volumes: &[Volume], is_pattern: bool) -> Result<Vec<Column>> {
+    let all = volumes[0].frames.start..volumes[volumes.len() - 1].frames.end;
+    let series: Vec<&Volume> =
+        volumes.chunk_by(|a, b| Arc::ptr_eq(&a.series, &b.series)).map(|of_one| &of_one[0]).collect();
+    if let [(_, only)] = &found[..]
+        && (!is_pattern || series.len() == 1)
+    {
+        return Ok(vec![Column::new(only, all, &volumes[0])?]);
+    }
+    if let Some(nearest) = nearest_of_each(&found, &series) {
+        let column =
+            |(volume, at): (&&Volume, usize)| Column::new(&found[at].1, volume.series_frames.clone(), volume);
+        return series.iter().zip(nearest).map(column).collect();
+    }
+
+    let mut columns: Vec<Column> = Vec::new();
+    let mut start = all.start;
+    for (number, (_, dataset)) in found.iter().enumerate() {
+        let paired = series.get(number).filter(|_| found.len() == series.len());
+        let len = match paired {
+            Some(volume) => volume.series_frames.end - volume.series_frames.start,
+            None => dataset.shape().first().copied().unwrap_or(1),
+        };
+        let column = Column::new(dataset, start..start.saturating_add(len), paired.unwrap_or(&series[0]))?;
+        start = start.saturating_add(column.entries);
+        columns.push(column);
+    }
+    let entries = start - all.start;
+    let frames = all.end - all.start;
+    ensure!(
+        entries == frames,
+        Request,
+        "the {} datasets that match have {entries} entries for {frames} frames",
+        found.len()
+    );
+    Ok(columns)
+}
+
+/// For each series, the match whose path shares the most with its own, if each has a different one.
+fn nearest_of_each(found: &[Match], series: &[&Volume]) -> Option<Vec<usize>> {
+    fn folders(path: &str) -> impl Iterator<Item = &str> {
+        path.rmatch_indices('/').map(|(at, _)| &path[..at]).filter(|folder| !folder.is_empty())
+    }
+    // A folder that has several matches beneath it tells nothing.
+    let mut only_match_in: HashMap<&str, Option<usize>> = HashMap::new();
+    for (at, (path, _)) in found.iter().enumerate() {
+        for folder in folders(path) {
+            only_match_in.entry(folder).and_modify(|only| *only = None).or_insert(Some(at));
+        }
+    }
+    let mut taken = HashSet::new();
+    let nearest = |volume: &&Volume| {
+        let path = volume.series.way.path_of("");
+        let at = folders(&path).find_map(|folder| only_match_in.get(folder).copied())??;
+        taken.insert(at).then_some(at)
+    };
+    series.iter().map(nearest).collect()
+}
+
+impl Column {
+    /// Works out which axes of a dataset count its entries, for some frames that start in a volume.
+    fn new(dataset: &Dataset, frames: Range<u64>, volume: &Volume) -> Result<Self> {
+        let shape = dataset.shape();
+        let count = frames.end - frames.start;
+        let product = |lens: &[u64]| lens.iter().copied().fold(1, u64::saturating_mul);
+        let exact = (0..=shape.len()).find(|&axes| product(&shape[..axes]) == count);
+        // A raster scan that was ended early has fewer lines of the same length.
+        let scan_shape = volume.opened().map(|frames| volume.series.scan_shape(frames)).unwrap_or_default();
+        let line = scan_shape.get(1..).unwrap_or_default();
+        let has_lines = shape.get(1..).is_some_and(|rest| rest.starts_with(line));
+        let axes = exact.unwrap_or(if has_lines { 1 + line.len() } else { shape.len().min(1) });
+        let column = Self {
+            dataset: dataset.clone(),
+            frames,
+            entries: product(&shape[..axes]),
+            width: product(&shape[axes..]),
+        };
+        // More entries than frames are those of other frames, and nothing says which of them belong to these.
+        if column.entries > count || column.width > WIDEST {
+            let error = error!(
+                Request,
+                "its shape is {shape:?}, which is not one short entry for each of the {count} frames"
+            );
+            return Err(dataset.blame(error));
+        }
+        Ok(column)
+    }
+
+    fn ends_early(&self) -> Error {
+        self.dataset.blame(error!(
+            Request,
+            [Remedy::choose("frames", "keeps to those that have one")],
+            "its shape is {:?}, so it has an entry for only {} of the {} frames",
+            self.dataset.shape(),
+            self.entries,
+            self.frames.end - self.frames.start
+        ))
+    }
 }
 
 /// The mean of each `group` consecutive rows.

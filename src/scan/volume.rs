@@ -3,15 +3,18 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::conventions::dectris::{self, DataFile, Slot};
-use super::discover::Found;
-use super::series::Series;
+use super::conventions::dectris_series::{self, DataFile, Slot};
+use super::file_mask::FileMask;
+use super::found::{Found, Stored};
+use super::series::{Opening, Series};
 use crate::error::{ErrorKind, Result, error};
 use crate::hdf5::file::{Dataset, File, Link, Store};
 
 pub struct Volume {
     /// Its frames' numbers in the scan.
     pub frames: Range<u64>,
+    /// Those of its whole series.
+    pub series_frames: Range<u64>,
     pub series: Arc<Series>,
     dataset: OnceLock<Dataset>,
     /// The way to a data file of a Dectris series, which is opened only when it is needed.
@@ -26,23 +29,24 @@ struct DataLink {
 
 impl Volume {
     /// The volumes of one source. Each numbers its frames from 0, until the scan joins them.
-    pub fn all(file: &File, found: Found, channel: Option<&str>, threads: usize) -> Result<Vec<Self>> {
-        match found {
-            Found::Dataset(holder, dataset) => {
-                let series = Series::new(file, holder, Some(dataset.clone()), channel)?;
-                Ok(vec![Self::of_dataset(series, dataset)?])
+    pub fn all(file: &File, found: &Found, opening: &Arc<Opening>, threads: usize) -> Result<Vec<Self>> {
+        match &found.store {
+            Stored::Dataset(dataset) => {
+                let series = Series::new(file, found, Some(dataset.clone()), opening)?;
+                Ok(vec![Self::of_dataset(series, dataset.clone())?])
             }
-            Found::Series(holder, links) => {
-                let slots =
-                    dectris::slots(&holder, links, threads).map_err(|error| holder.place.blame(error))?;
+            Stored::Series(links) => {
+                let holder = found.way.group();
+                let slots = dectris_series::slots(holder, links.clone(), threads)
+                    .map_err(|error| holder.place.blame(error))?;
                 let sample = slots.iter().find_map(|slot| slot.dataset.clone());
-                let series = Series::new(file, holder, sample, channel)?;
+                let series = Series::new(file, found, sample, opening)?;
                 slots.into_iter().map(|slot| Self::of_slot(&series, slot)).collect()
             }
         }
     }
 
-    fn of_dataset(series: Arc<Series>, dataset: Dataset) -> Result<Self> {
+    pub(super) fn of_dataset(series: Arc<Series>, dataset: Dataset) -> Result<Self> {
         series.frame_shape(&dataset)?;
         if let Store::Virtual(mappings) = &dataset.stored.store
             && let Some(reason) = &mappings.absent
@@ -53,7 +57,8 @@ impl Volume {
                 .with_kind(ErrorKind::Missing)
                 .with_note("without it the scan has no frames"));
         }
-        Ok(Self { frames: 0..series.frames_in(&dataset), series, dataset: dataset.into(), data_link: None })
+        let frames = 0..series.frames_in(&dataset);
+        Ok(Self { series_frames: frames.clone(), frames, series, dataset: dataset.into(), data_link: None })
     }
 
     fn of_slot(series: &Arc<Series>, Slot { link, len, dataset, first_image }: Slot) -> Result<Self> {
@@ -64,6 +69,7 @@ impl Volume {
         }
         Ok(Self {
             frames: 0..len,
+            series_frames: 0..len,
             series: series.clone(),
             dataset: dataset.map_or_else(OnceLock::new, OnceLock::from),
             data_link: Some(DataLink { link, first_image }),
@@ -72,6 +78,11 @@ impl Volume {
 
     pub fn len(&self) -> u64 {
         self.frames.end - self.frames.start
+    }
+
+    /// The masks that the file has for its series.
+    pub fn masks(&self, frame_shape: [u64; 2]) -> Result<&[FileMask]> {
+        self.series.masks(frame_shape, self.series_frames.end - self.series_frames.start)
     }
 
     /// The master's link to it, if it is a data file of a Dectris series.
@@ -89,7 +100,7 @@ impl Volume {
             return Ok(dataset);
         }
         let expected = self.data_link.as_ref().expect("a volume has a dataset or a link");
-        let DataFile { dataset, seen } = DataFile::open(&self.series.holder, &expected.link)?;
+        let DataFile { dataset, seen } = DataFile::open(self.series.holder(), &expected.link)?;
         let suits = self.series.frame_shape(&dataset)? == frame_shape
             && self.series.frames_in(&dataset) <= self.len()
             && seen.first_image.is_none_or(|image| image == expected.first_image);

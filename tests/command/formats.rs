@@ -105,7 +105,7 @@ fn a_tiff_gets_a_type_that_viewers_read() {
 fn a_tiff_refuses_a_value_that_32_bits_cannot_hold() {
     let folder = tempfile::tempdir().unwrap();
     for line in [
-        "sum @/types/numbers_new.h5::uint32_le",
+        "sum @/types/numbers_new.h5::uint32_le --markers off",
         "read @/types/numbers_new.h5::int64_le",
         "dump @/types/numbers_new.h5 uint64_le",
     ] {

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::ops::Range;
 
-use h5frames::{Checkup, ErrorKind, Escaped, FrameStack, Geometry, Info, Result};
+use h5frames::{Checkup, ErrorKind, Escaped, FrameStack, Geometry, Info, MaskInfo, Result, RoleCounts};
 use serde::Serialize;
 
 use crate::wording::message;
@@ -85,6 +85,15 @@ fn info_text(info: &Info) -> String {
     }
     let [rows, columns] = info.frame_shape;
     table.row("frame", format!("{rows} rows x {columns} columns of {}", info.dtype));
+    table.row("dataset", format!("{}: {}", info.dataset, info.dataset_reason));
+    table.row("axes", format!("{}: {}", info.axes, info.axes_reason));
+    match &info.roles {
+        Ok(Some(RoleCounts { projections, darks, flats, .. })) => {
+            table.row("roles", format!("{projections} projections, {darks} darks and {flats} flats"));
+        }
+        Ok(None) => {}
+        Err(error) => table.row("roles", format!("unreadable: {}", message(error))),
+    }
     if let Some((channel, channels)) = &info.channel {
         table.row("channel", format!("{channel}, of {}", channels.join(", ")));
     }
@@ -97,10 +106,8 @@ fn info_text(info: &Info) -> String {
     }
     table.geometry(&info.geometry);
     match &info.mask {
-        Ok(mask) => table.stated(
-            "mask",
-            mask.as_ref().map(|(path, flagged)| format!("{path}, which flags {flagged} pixels")),
-        ),
+        Ok(None) => table.stated("mask", None),
+        Ok(Some(_)) => table.rows("mask", info.masks.iter().map(mask_text)),
         Err(error) => table.row("mask", format!("unreadable: {}", message(error))),
     }
     table.row("markers", info.markers.clone());
@@ -116,6 +123,12 @@ fn info_text(info: &Info) -> String {
         info.missing.iter().map(|fault| format!("{}: {}", frames(&fault.frames), message(&fault.error))),
     );
     table.0
+}
+
+fn mask_text(mask: &MaskInfo) -> String {
+    let MaskInfo { file, dataset, rule, flagged_pixels, .. } = mask;
+    let planes = if mask.per_frame { " of the first frame, and has a plane for each" } else { "" };
+    format!("{}::{dataset}, which flags {flagged_pixels} pixels{planes}, by {rule}", file.display())
 }
 
 /// Lines of a name and a value.

@@ -1,158 +1,99 @@
-//! Dectris masters, which link to a series of data files.
+//! Dectris's FileWriter, which adds numbered data files and the group `detectorSpecific` to NeXus.
 
-use super::numbering::{Numbering, Seen, number};
-use crate::dtype::Dtype;
-use crate::error::{Error, Result, error};
-use crate::executor;
-use crate::hdf5::file::{Dataset, Group, Link, Object};
-use crate::scan::fields;
+use super::convention::{Clues, Convention, MaskPlace, StatedAxes};
+use super::dectris_series;
+use crate::error::Result;
+use crate::hdf5::file::{Dataset, Group};
+use crate::scan::axis_order::{AxisKind, AxisOrder};
+use crate::scan::file_mask::MaskRule;
+use crate::scan::found::{Found, Stored};
+use crate::scan::geometry::Geometry;
+use crate::scan::quantity::Quantity;
+use crate::scan::site::Site;
+use crate::scan::way::Way;
+use crate::scan::{channel, fields};
 
-/// Up to this many data files between the first and the last are opened at once, however regular the series looks.
-const FEW_FILES: usize = 2;
-const SPECIFIC: &str = "/entry/instrument/detector/detectorSpecific";
+const SPECIFIC: &str = "detectorSpecific";
+/// The other makes are for electrons, whose energy is also stored as `photon_energy`.
+const X_RAY_MAKES: [&str; 4] = ["eiger", "pilatus", "mythen", "jungfrau"];
 
-pub fn is_data_link(name: &str) -> bool {
-    name.strip_prefix("data_")
-        .is_some_and(|number| number.len() >= 6 && number.bytes().all(|byte| byte.is_ascii_digit()))
-}
+pub struct Dectris;
 
-pub fn data_links(holder: &Group) -> Result<Vec<Link>> {
-    let mut links = holder.links()?;
-    links.retain(|link| is_data_link(link.name()));
-    links.sort_by_key(|link| link.name().len());
-    Ok(links)
-}
-
-/// A data file that has been opened.
-#[derive(Clone)]
-pub struct DataFile {
-    pub dataset: Dataset,
-    pub seen: Seen,
-}
-
-impl DataFile {
-    pub fn open(holder: &Group, link: &Link) -> Result<Self> {
-        let Object::Dataset(dataset) = holder.follow(link)? else {
-            return Err(holder.place.blame(error!(Damaged, "{} is not a dataset", link.name())));
-        };
-        let low = fields::count(dataset.attribute("image_nr_low")?);
-        let high = fields::count(dataset.attribute("image_nr_high")?);
-        let held = if dataset.shape().len() > 2 { dataset.shape()[0] } else { 1 };
-        let declared = low.zip(high).and_then(|(low, high)| high.checked_add(1)?.checked_sub(low));
-        Ok(Self { seen: Seen { first_image: low, len: held.max(declared.unwrap_or(0)) }, dataset })
-    }
-}
-
-/// The place of one link in the series.
-pub struct Slot {
-    pub link: Link,
-    pub len: u64,
-    /// None for a file that is absent, unreadable or not yet opened.
-    pub dataset: Option<Dataset>,
-    /// The `image_nr_low` that this place implies.
-    pub first_image: u64,
-}
-
-/// Places the links, with this many threads. 0 keeps to the caller's thread even on distant storage.
-pub fn slots(holder: &Group, links: Vec<Link>, threads: usize) -> Result<Vec<Slot>> {
-    let planned = planned(holder)?;
-    let files = open_enough(holder, &links, planned, threads)?;
-    let seen: Vec<Option<Seen>> = files.iter().map(|file| Some(file.as_ref()?.as_ref().ok()?.seen)).collect();
-    let failures = || files.iter().flatten().filter_map(|file| file.as_ref().err());
-    let has_data = seen.iter().any(Option::is_some);
-    let can_do_without = has_data || failures().all(Error::is_absence) && frame_format(holder)?.is_some();
-    let Some(Numbering { mut first_image, lens }) = number(&seen, planned).filter(|_| can_do_without) else {
-        return Err(failures()
-            .min_by_key(|error| error.is_absence())
-            .cloned()
-            .unwrap_or_else(|| holder.lacks("data_000001")));
-    };
-    // A spare link is normal, but not a file that is there and cannot be read.
-    if let Some(Some(Err(error))) = files.get(lens.len()) {
-        fields::optional::<()>(Err(error.clone()))?;
-    }
-
-    let mut slots = Vec::new();
-    for ((link, file), len) in links.into_iter().zip(files).zip(lens) {
-        let next = first_image
-            .checked_add(len)
-            .ok_or_else(|| error!(Damaged, "the image numbers of {} are absurd", link.name()))?;
-        let dataset = file.and_then(Result::ok).map(|file| file.dataset);
-        slots.push(Slot { link, len, dataset, first_image });
-        first_image = next;
-    }
-    Ok(slots)
-}
-
-/// Opens the files that it takes to number the series. For a regular one, those are the first and the last that exist.
-fn open_enough(
-    holder: &Group,
-    links: &[Link],
-    planned: Option<u64>,
-    threads: usize,
-) -> Result<Vec<Option<Result<DataFile>>>> {
-    let pool = &holder.file().context().pool;
-    let threads = if threads == 0 { 1 } else { pool.waiting_threads(threads) };
-    let mut files: Vec<Option<Result<DataFile>>> = vec![None; links.len()];
-    let open = |files: &mut [Option<Result<DataFile>>], places: Vec<usize>, threads: usize| -> Result<()> {
-        let closed: Vec<usize> = places.into_iter().filter(|&at| files[at].is_none()).collect();
-        let opened = executor::map(threads, closed.iter(), |&at| Ok(DataFile::open(holder, &links[at])))?;
-        closed.into_iter().zip(opened).for_each(|(at, file)| files[at] = Some(file));
-        Ok(())
-    };
-    let seen_at =
-        |files: &[Option<Result<DataFile>>], at: usize| Some((at, files[at].as_ref()?.as_ref().ok()?.seen));
-
-    // Work inwards from both ends in steps that double, since each may be a round trip.
-    let at_once = if pool.distance.is_distant() { threads } else { 1 };
-    let mut depth = 0;
-    let (head, tail) = loop {
-        let head = (0..depth).find_map(|at| seen_at(&files, at));
-        let tail = (links.len() - depth..links.len()).rev().find_map(|at| seen_at(&files, at));
-        match head.zip(tail) {
-            Some(ends) => break ends,
-            None if depth == links.len() => return Ok(files),
-            None => {}
+impl Convention for Dectris {
+    /// The links are in `/entry/data`, or in `/entry` in the oldest masters.
+    fn usual_frames(&self, start: &Way) -> Result<Option<Found>> {
+        let paths = if start.depth() == 0 { ["entry/data", "entry"] } else { ["data", "."] };
+        for path in paths {
+            let Some(way) = start.along(path)? else { continue };
+            let links = dectris_series::data_links(way.group())?;
+            if !links.is_empty() {
+                let reason = "they are the data files of a Dectris master";
+                return Ok(Some(Found { way, name: "data".into(), store: Stored::Series(links), reason }));
+            }
         }
-        let deeper = (2 * depth + 1).min(links.len());
-        let from_the_front = (depth..deeper).filter(|_| head.is_none());
-        let from_the_back = (links.len() - deeper..links.len() - depth).filter(|_| tail.is_none());
-        let mut places: Vec<usize> = from_the_front.chain(from_the_back).collect();
-        places.sort_unstable();
-        places.dedup();
-        open(&mut files, places, at_once)?;
-        depth = deeper;
-    };
-
-    let ((first, head), (last, tail)) = (head, tail);
-    let frames_in = |count: usize| head.len.saturating_mul(count as u64);
-    let is_regular = match head.first_image.zip(tail.first_image) {
-        Some((head_image, tail_image)) => tail_image.checked_sub(head_image) == Some(frames_in(last - first)),
-        None => tail.len <= head.len && planned == frames_in(last).checked_add(tail.len),
-    };
-    if !is_regular || last - first <= FEW_FILES + 1 {
-        open(&mut files, (first..last).collect(), threads)?;
+        Ok(None)
     }
-    Ok(files)
+
+    fn is_auxiliary(&self, holder: &Group, _name: &str) -> Result<bool> {
+        Ok(holder.path().contains(SPECIFIC))
+    }
+
+    /// The second of four axes is that of the thresholds.
+    fn axes(&self, holder: &Group, dataset: &Dataset) -> Result<Option<StatedAxes>> {
+        let &[_, channels, _, _] = dataset.shape() else { return Ok(None) };
+        if !is_data_file(dataset)? && channel::listed(holder, channels)?.is_none() {
+            return Ok(None);
+        }
+        let order = AxisOrder::plain_with(4, 1, AxisKind::Channel);
+        Ok(order.map(|order| StatedAxes::new(order, "Dectris keeps its thresholds on the second axis")))
+    }
+
+    fn describe_detector(&self, site: &Site, _channel: Option<&str>, clues: &mut Clues) -> Result<()> {
+        clues.has_counting_style |= has_the_style(site)?;
+        Ok(())
+    }
+
+    fn masks(&self, site: &Site, _channel: Option<&str>) -> Result<Vec<MaskPlace>> {
+        let mut places = Vec::new();
+        for detector in site.detector_groups() {
+            if let Some(specific) = fields::group(detector, SPECIFIC)? {
+                places.push(MaskPlace::new(&specific, "pixel_mask", MaskRule::NexusFlags));
+            }
+        }
+        Ok(places)
+    }
+
+    fn geometry(&self, site: &Site, _frame_shape: [u64; 2], geometry: &mut Geometry) -> Result<()> {
+        let descriptions =
+            site.detector_groups().flat_map(|group| fields::descriptions(group, &["description"]));
+        let words: Vec<String> =
+            descriptions.flat_map(|text| fields::words(&text).collect::<Vec<_>>()).collect();
+        let is_for_x_rays = words.iter().any(|word| X_RAY_MAKES.contains(&word.as_str()));
+        let is_named = is_for_x_rays || words.iter().any(|word| word == "dectris");
+
+        // The detector starts with this centre, and keeps it unless the beamline sets one.
+        if geometry.beam_center == Some([0.0; 2]) && (is_named || has_the_style(site)?) {
+            geometry.beam_center = None;
+        }
+        for detector in site.detector_groups() {
+            if geometry.wavelength_m.is_none() && is_for_x_rays {
+                let energy = Quantity::read(detector, &[&format!("{SPECIFIC}/photon_energy")])?;
+                geometry.wavelength_m = energy.and_then(|energy| energy.or_in("eV").photon_wavelength_m());
+            }
+        }
+        Ok(())
+    }
 }
 
-/// `nimages × ntrigger`.
-pub fn planned(holder: &Group) -> Result<Option<u64>> {
-    let count = |name: &str| fields::number_at(holder, &format!("{SPECIFIC}/{name}"));
-    let images = count("nimages")?;
-    let triggers = count("ntrigger")?;
-    Ok(images.map(|images| (images * triggers.unwrap_or(1.0)) as u64).filter(|&planned| planned > 0))
+fn is_data_file(frames: &Dataset) -> Result<bool> {
+    Ok(frames.attribute("image_nr_low")?.is_some())
 }
 
-/// The frames' shape and type as the master states them.
-pub fn frame_format(holder: &Group) -> Result<Option<([u64; 2], Dtype)>> {
-    let side = |axis: &str| fields::number_at(holder, &format!("{SPECIFIC}/{axis}_pixels_in_detector"));
-    let bits = fields::number_at(holder, "/entry/instrument/detector/bit_depth_image")?;
-    let dtype = bits.and_then(|bits| Dtype::of('u', bits as usize / 8)).unwrap_or(Dtype::U32);
-    let mask = || fields::dataset(holder, &format!("{SPECIFIC}/pixel_mask"));
-    let shape = match side("y")?.zip(side("x")?) {
-        Some((rows, columns)) => Some([rows as u64, columns as u64]),
-        None => mask()?.and_then(|mask| mask.shape().try_into().ok()),
-    };
-    Ok(shape.map(|shape| (shape, dtype)))
+fn has_the_style(site: &Site) -> Result<bool> {
+    for detector in site.detector_groups() {
+        if detector.link(SPECIFIC)?.is_some() {
+            return Ok(true);
+        }
+    }
+    site.frames.as_ref().map_or(Ok(false), is_data_file)
 }

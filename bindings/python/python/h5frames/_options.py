@@ -21,6 +21,7 @@ class Options(TypedDict, total=False):
 
     Frames and pixels:
         frames: A slice, which is clamped; or a number, range, list, boolean mask or "0:100:2,500,9:".
+            "projections", "darks" and "flats" follow what the file says.
         shard: (k, n) keeps part k, from 0, of n contiguous and near-equal parts of those frames.
         missing: Whether missing frames are an "error", or to "skip" or "fill" them.
         roi: A rectangle inside the frame: `np.s_[5:60, 70:75]` or ((5, 60), (70, 75)).
@@ -40,9 +41,11 @@ class Options(TypedDict, total=False):
     Invalid pixels:
         invalid: "zero" or "nan" overwrites them.
         mask: An array, .npy or .tif file or "FILE::/path" that is not zero for further invalid pixels.
+            It has the shape of a frame, or one such plane for each frame of the stack.
         invert_mask: In that mask, 1 means good.
-        no_file_mask: Ignores the file's `pixel_mask`.
+        no_file_mask: Ignores the file's masks.
         markers: Whether type maxima and negative values are invalid. Default: as `info["markers"]` says.
+        keep_overloads: Values above the detector's `saturation_value` stay valid.
 
     Running:
         threads: Default: what was given to `open`.
@@ -72,6 +75,7 @@ class Options(TypedDict, total=False):
     invert_mask: bool
     no_file_mask: bool
     markers: bool | Literal["on", "off"] | None
+    keep_overloads: bool
     threads: int | None
     progress: bool | Callable[[int, int], object] | None
 

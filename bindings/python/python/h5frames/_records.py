@@ -45,10 +45,29 @@ class Origin(TypedDict):
 
 
 class MaskInfo(TypedDict, total=False):
-    """Where the mask is and how many pixels it flags, or why it cannot be read."""
+    """Where the first mask is and how many pixels it flags, or why it cannot be read."""
 
     dataset: str
     flagged_pixels: int
+    error: str
+
+
+class FileMask(TypedDict):
+    """One of the file's masks. `rule` says which values flag a pixel, and the count is of the first frame."""
+
+    file: str
+    dataset: str
+    rule: str
+    per_frame: bool
+    flagged_pixels: int
+
+
+class RoleCounts(TypedDict, total=False):
+    """How many frames were taken for each purpose, or why that cannot be read."""
+
+    projections: int
+    darks: int
+    flats: int
     error: str
 
 
@@ -60,6 +79,11 @@ class Info(TypedDict):
     planned_frames: int | None
     frame_shape: tuple[int, int]
     dtype: str
+    dataset: str
+    dataset_reason: str
+    axes: str
+    axes_reason: str
+    roles: RoleCounts | None
     codecs: list[str]
     stored_bytes: int
     compression_ratio: float | None
@@ -70,6 +94,7 @@ class Info(TypedDict):
     wavelength_m: float | None
     pixel_size_m: tuple[float, float] | None
     mask: MaskInfo | None
+    masks: list[FileMask]
     markers: str
     sources: list[Origin]
     missing: list[Fault]

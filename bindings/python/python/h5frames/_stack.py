@@ -37,6 +37,7 @@ def open(
     dataset: str | Iterable[str] | None = None,
     *,
     channel: str | int | None = None,
+    axes: str | None = None,
     scan_shape: Iterable[int] | str | None = None,
     missing: Missing = "error",
     allow: Path | Iterable[Path] | None = None,
@@ -54,6 +55,8 @@ def open(
         dataset: A dataset, a group to search in or a pattern: one for all the files, several for one file,
             or one for each. Without it the frames are found.
         channel: A name or an index, where the frames have a channel axis.
+        axes: A letter for each axis of the datasets, such as "fcyx": f frame, c channel, m module, y row and
+            x column. Modules are stacked along the rows. Default: as `info["axes"]` says.
         scan_shape: The axes along which the frames were taken, such as (256, 256), or "file" for the dataset's
             own. They replace the frame axis of the stack, and of any result for the whole of it.
         missing: Whether reading a missing frame is an "error", or to "skip" or "fill" it.
@@ -66,6 +69,7 @@ def open(
     keywords = {
         "dataset": dataset,
         "channel": channel,
+        "axes": axes,
         "missing": missing,
         "allow": allow,
         "threads": threads,
@@ -131,12 +135,12 @@ class FrameStack:
 
     @cached_property
     def mask(self) -> NDArray[np.bool_] | None:
-        """True where the file's `pixel_mask` makes a pixel invalid; None if it has no mask. Read-only."""
+        """True where the file's masks make a pixel invalid in every frame; None if it has none. Read-only."""
         return _frozen(self._opened.stack.mask())
 
     @cached_property
     def pixel_mask(self) -> NDArray[np.uint32] | None:
-        """The file's `pixel_mask` with all its flags; None if it has none. Read-only."""
+        """The same masks as the flags of a NeXus `pixel_mask`; None if it has none. Read-only."""
         return _frozen(self._opened.stack.pixel_mask())
 
     @cached_property
