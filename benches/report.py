@@ -129,6 +129,22 @@ class Report:
             lambda: h5py.File(objects).visititems(lambda _name, _object: None),
         )
 
+    def tables(self) -> Rows:
+        yield ["A table of a million rows", "h5frames", "h5py", "Gain"]
+        path = scans.made(self.root / "tables" / "tables.h5", scans.write_tables)
+
+        def read(library: Any, name: str) -> Any:
+            with library.File(path) as file:
+                return file[name][:]
+
+        for title, name in [
+            ("With a string of variable length", "text"),
+            ("Shuffle and gzip", "gzip"),
+            ("Contiguous", "plain"),
+            ("Contiguous, with gaps between the fields", "aligned"),
+        ]:
+            yield self.versus(title, partial(read, h5frames, name), partial(read, h5py, name))
+
     def storage(self) -> Rows:
         yield ["Storage", "h5frames", "h5py", "Gain"]
         for title, scan, size, io in [
@@ -226,7 +242,7 @@ class Report:
 
 
 def main() -> None:
-    sections = ["reads", "access", "storage", "preparation", "scaling", "growth"]
+    sections = ["reads", "access", "tables", "storage", "preparation", "scaling", "growth"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(sections))
     parser.add_argument("--data", type=Path, default=Path("target/bench-data"), help="about 5 GB")

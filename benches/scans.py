@@ -125,6 +125,23 @@ def write_mappings(path: Path) -> None:
         file.create_virtual_dataset(DATA, layout)
 
 
+def write_tables(path: Path) -> None:
+    """A million rows in four ways: as NumPy has them, compressed, with a C struct's gaps, and with text."""
+    random = np.random.default_rng(0)
+    fields = [("time", "f8"), ("frame", "u4"), ("x", "f4"), ("y", "f4"), ("good", "?"), ("tag", "S6")]
+    table = np.zeros(1_000_000, fields)
+    table["time"] = np.arange(len(table)) / 3000
+    table["frame"] = np.arange(len(table)) // 100
+    table["x"], table["y"] = random.integers(0, 2000, (2, len(table))) / 4
+    table["good"] = random.random(len(table)) < 0.9
+    table["tag"] = random.choice([b"Si", b"LaB6", b"CeO2"], len(table))
+    with h5py.File(path, "w") as file:
+        file["plain"] = table
+        file.create_dataset("gzip", data=table, chunks=(16384,), compression="gzip", shuffle=True)
+        file["aligned"] = table.astype(np.dtype(fields, align=True))
+        file["text"] = table.astype([*fields[:-1], ("tag", h5py.string_dtype())])
+
+
 def write_objects(path: Path) -> None:
     """100,000 scalars in 1,000 groups."""
     with h5py.File(path, "w") as file:

@@ -31,6 +31,12 @@ impl Buffer {
         Ok(buffer)
     }
 
+    pub fn copied(bytes: &[u8]) -> Result<Self> {
+        let mut buffer = Self::zeroed(bytes.len())?;
+        buffer.get_mut().copy_from_slice(bytes);
+        Ok(buffer)
+    }
+
     /// Sets the length in bytes. Shortening keeps the contents; after lengthening they are arbitrary.
     #[inline]
     pub fn resize(&mut self, len: usize) -> Result<&mut [u8]> {

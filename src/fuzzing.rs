@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use crate::codec::{Decoder, Filter, Pipeline, Registry};
+use crate::hdf5::file::Dataset;
+use crate::hdf5::format::cache_image::CacheImage;
 use crate::hdf5::format::object_header::{ObjectHeader, kind};
+use crate::hdf5::format::reference::{self, ObjectReference};
+use crate::hdf5::format::selection::Selection;
 use crate::hdf5::format::superblock::Superblock;
 use crate::hdf5::format::{self, Cursor, Metadata, Widths};
 use crate::simd::{FORCED, Level, SLACK};
@@ -114,4 +118,48 @@ pub fn messages_in(file: &[u8]) -> Result<Vec<Vec<u8>>> {
         }
     }
     Ok(found)
+}
+
+const WIDTHS: Widths = Widths { address: 8, length: 8 };
+/// No encoding of a reference takes more bytes in a dataset.
+const REFERENCE_LEN: usize = 18;
+
+/// Parses a stored reference in each encoding. The rest of the input is the heap object that it points to.
+pub fn reference(input: &[u8]) {
+    let Some((stored, object)) = input.split_at_checked(REFERENCE_LEN) else { return };
+    for encoding in
+        [reference::Encoding::OldObject, reference::Encoding::OldRegion, reference::Encoding::Revised]
+    {
+        let cursor = Cursor { rest: stored, widths: WIDTHS };
+        if let Ok(parsed) = ObjectReference::parse(cursor, encoding, |_| Ok(object))
+            && let Ok(selection) = Selection::parse(&mut cursor.over(&parsed.selection))
+        {
+            selection.bounds();
+        }
+    }
+}
+
+/// Inputs for [`reference()`], from the references in a dataset.
+pub fn references_in(dataset: &Dataset) -> Result<Vec<Vec<u8>>> {
+    if !matches!(dataset.datatype().kind(), crate::Kind::Reference { .. }) {
+        return Ok(Vec::new());
+    }
+    // As a heap ID these bytes are not null, and as a revised reference they start a region.
+    let stored = [3; REFERENCE_LEN];
+    let seed =
+        |region: &ObjectReference| [&stored[..], &region.address.to_le_bytes(), &region.selection].concat();
+    Ok(dataset.read_as()?.iter().map(seed).collect())
+}
+
+/// Parses a cache image. Whatever one block holds must read the same when it is laid over other bytes.
+pub fn cache_image(input: &[u8]) -> Result<()> {
+    let image = CacheImage::parse(input.to_vec(), WIDTHS)?;
+    // Some of the image's words are the addresses of its blocks.
+    for word in input.windows(size_of::<u64>()) {
+        let address = Cursor { rest: word, widths: WIDTHS }.length()?;
+        let mut read = vec![0; 16].into();
+        image.overlay(address, &mut read);
+        assert!(image.get(address, 16).is_none_or(|whole| *whole == *read));
+    }
+    Ok(())
 }

@@ -64,8 +64,14 @@ pub use error::{Error, ErrorKind, Result};
 #[doc(hidden)]
 pub use escaped::Escaped;
 pub use geometry::{Index, Span};
-pub use hdf5::file::{Attribute, Chunk, Dataset, Entry, File, Group, Layout, Link, Object};
-pub use hdf5::format::datatype::Datatype;
+pub use hdf5::file::{
+    Attribute, Chunk, Dataset, Entry, File, Group, Layout, Link, NamedDatatype, Object, VirtualSource,
+};
+pub use hdf5::format::datatype::{Datatype, Kind};
+pub use hdf5::format::reference::ObjectReference;
+#[doc(hidden)]
+pub use hdf5::values::numpy_type_in_tag;
+pub use hdf5::values::{ByteStrings, Column, Dimension};
 pub use limits::Limits;
 pub use reduce::{Reduction, Rows, Sparse, SparseOptions, Stats};
 pub use remedy::{Remedy, Setting};
@@ -86,3 +92,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]
 struct RustPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/hdf5.md")]
+struct Hdf5Page;

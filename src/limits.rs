@@ -20,7 +20,7 @@ pub struct Limits {
     pub frame_pixels: u64,
     /// Frames in one stack. Default: 2²⁵.
     pub frames: u64,
-    /// Decoded bytes in one chunk, or in the strings of one read. Default: 2 GiB.
+    /// Decoded bytes in one chunk, or in the strings, records and sequences of one read. Default: 2 GiB.
     pub chunk_bytes: u64,
     /// Bytes that one dataset read may take from the fill value instead of the file. Default: 4 GiB.
     pub fill_bytes: u64,
@@ -30,9 +30,10 @@ pub struct Limits {
     pub nesting: u64,
     /// Soft and external links followed for one path; 32 hard links count as one. Default: 32.
     pub link_hops: u64,
-    /// Bytes of metadata read for one path, listing or index. Default: 1 GiB.
+    /// Bytes of metadata read for one path, listing or index, or of heaps for one read. Default: 1 GiB.
     pub metadata_bytes: u64,
-    /// Objects, mappings or unwritten chunks visited for one search or piece of a read. Default: 2²².
+    /// Objects, mappings or unwritten chunks visited for one search or piece of a read. Heap objects that
+    /// values share count too. Default: 2²².
     pub steps: u64,
 }
 

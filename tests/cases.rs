@@ -30,6 +30,7 @@ folders! {
     eiger: "eiger",
     storage: "storage",
     types: "types",
+    writers: "writers",
     filters: "filters",
     virtual_datasets: "virtual",
     layouts: "layouts",

@@ -227,11 +227,11 @@ fn a_b_tree_whose_nodes_share_their_children_is_refused() {
 
 #[test]
 fn attributes_that_share_a_large_type_count_its_size_in_memory() {
-    let member = b"\0\0\x13\0\0\0\x01\0\0\0";
-    let datatype = header(&message(3, &[&b"\x36\0\x10\0\x01\0\0\0"[..], &member.repeat(4096)].concat()));
+    let member = b"\0\0\0\x13\0\0\0\x01\0\0\0";
+    let datatype = header(&message(3, &[&b"\x36\0\x10\0\0\x10\0\0"[..], &member.repeat(4096)].concat()));
     let address = ROOT + 16 + 26 + 50 * (8 + 25);
     let attribute =
-        [&b"\x02\x01\x02\0\x0a\0\x04\0a\0\x02\0"[..], &address.to_le_bytes(), b"\x02\0\0\0x"].concat();
+        [&b"\x02\x01\x02\0\x0a\0\x04\0a\0\x02\0"[..], &address.to_le_bytes(), b"\x02\0\0\x02x"].concat();
     let root = header(&[link_info(), message(12, &attribute).repeat(50)].concat());
     let root = with_little_metadata(file_of(&[root, datatype].concat())).root().unwrap();
     assert_passes("metadata_bytes", root.attributes());

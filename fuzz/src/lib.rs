@@ -61,6 +61,14 @@ pub fn values(options: &OpenOptions, path: &str, rng: &mut Rng) -> Result<()> {
     options.open(INPUT)?.dataset(path).map(|dataset| exercise::dataset(&dataset, rng))
 }
 
+pub fn columns(options: &OpenOptions, path: &str, rng: &mut Rng) -> Result<()> {
+    let dataset = options.open(INPUT)?.dataset(path)?;
+    exercise::dataset(&dataset, rng);
+    exercise::attributes(dataset.attributes(), rng);
+    note(dataset.virtual_sources());
+    dataset.dimensions().map(drop)
+}
+
 fn stack(options: &OpenOptions, path: &str) -> Result<FrameStack> {
     options.clone().dataset(path).open_stack([INPUT])
 }

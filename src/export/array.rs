@@ -1,17 +1,16 @@
 //! Arrays as npy, TIFF or raw bytes.
 
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::Path;
 
 use super::sink::{Push, Sink};
-use super::tiff;
-
+use super::{records, tiff};
 use crate::api::Selection;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result, bail, ensure};
 use crate::geometry::Span;
 use crate::hdf5::file::Dataset;
-use crate::limits::{product, within};
+use crate::limits::product;
 use crate::npy;
 use crate::reduce::Reduction;
 
@@ -153,7 +152,8 @@ pub fn write_image(
 
 /// Streams part of a dataset, as its own type or another, under a shape with as many values.
 ///
-/// Strings become an npy array of NumPy's Unicode type.
+/// Only npy holds anything but numbers. Compounds become structured arrays, and references become paths. Strings
+/// get NumPy's Unicode type, unless they are not UTF-8 or have a fixed length inside another type.
 pub fn write_dataset(
     dataset: &Dataset,
     spans: &[Span],
@@ -169,8 +169,8 @@ pub fn write_dataset(
         "the slice does not have the shape {shape:?}"
     );
     dataset.touch_raw_files();
-    if dataset.datatype().is_string() && format == Format::Npy && dtype.is_none() {
-        return write_strings(dataset, spans, shape, out);
+    if dataset.datatype().dtype().is_none() && format == Format::Npy && dtype.is_none() {
+        return records::write(dataset, spans, shape, out);
     }
     let own = match dtype {
         Some(requested) => requested,
@@ -179,22 +179,4 @@ pub fn write_dataset(
     let written = WrittenType::new(format, own, dtype);
     write(out, format, written.dtype, shape, |push| dataset.stream(spans, written.dtype, push))
         .map_err(|error| written.explain(error))
-}
-
-/// NumPy's Unicode type gives each character 32 bits, and pads every string with zeros to the longest.
-fn write_strings(dataset: &Dataset, spans: &[Span], shape: &[u64], out: &mut dyn Sink) -> Result<()> {
-    let strings = dataset.read_strings(spans)?;
-    let longest = strings.iter().map(|string| string.chars().count()).max();
-    let width = longest.unwrap_or(0).max(1);
-    let bytes = size_of::<u32>() * width * strings.len();
-    within!(dataset.file().limits(), chunk_bytes, bytes, "the padded strings take {bytes} bytes");
-
-    let mut out = BufWriter::new(out);
-    out.write_all(&npy::described(&format!("<U{width}"), shape))?;
-    for string in &strings {
-        for character in string.chars().chain(std::iter::repeat('\0')).take(width) {
-            out.write_all(&u32::from(character).to_le_bytes())?;
-        }
-    }
-    Ok(out.flush()?)
 }

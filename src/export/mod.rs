@@ -13,14 +13,17 @@
 //! ```
 
 mod array;
+mod json;
 mod mask;
 mod npz;
 mod preview;
+mod records;
 mod sink;
 mod table;
 mod tiff;
 
 pub use array::{Format, write_dataset, write_frames, write_image};
+pub use json::write_json;
 pub use mask::read_mask;
 pub use npz::write_npz;
 pub use preview::write_preview;

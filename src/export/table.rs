@@ -2,12 +2,14 @@
 
 use std::io::{self, BufWriter, Write};
 
+use super::json::write_json;
 use crate::buffer::Values;
 use crate::dtype::Dtype;
 use crate::error::{Result, ensure};
 use crate::escaped::Escaped;
 use crate::geometry::Span;
 use crate::hdf5::file::Dataset;
+use crate::hdf5::values::Column;
 use crate::reduce::Stats;
 
 /// Writes [`Selection::stats`](crate::Selection::stats) as CSV, followed by named
@@ -70,7 +72,9 @@ fn csv_failure(error: csv::Error) -> io::Error {
     }
 }
 
-/// Streams part of a dataset as text: `per_line` numbers or one string on each line.
+/// Streams part of a dataset as text: `per_line` numbers or one other value on each line.
+///
+/// A string is written as it is, and any other value as [`write_json`] writes it.
 pub fn write_text(
     dataset: &Dataset,
     spans: &[Span],
@@ -79,10 +83,18 @@ pub fn write_text(
     out: &mut (dyn Write + Send),
 ) -> Result<()> {
     let mut out = BufWriter::new(out);
-    if dataset.datatype().is_string() && dtype.is_none() {
-        for string in dataset.read_strings(spans)? {
-            writeln!(out, "{}", Escaped(&string))?;
-        }
+    if dataset.datatype().dtype().is_none() && dtype.is_none() {
+        dataset.stream_columns(spans, |column| {
+            for index in 0..column.len() {
+                if let Column::Strings(strings) = &column {
+                    write!(out, "{}", Escaped(&String::from_utf8_lossy(&strings[index])))?;
+                } else {
+                    write_json(&column, index, dataset.file(), &mut out)?;
+                }
+                writeln!(out)?;
+            }
+            Ok(())
+        })?;
         return Ok(out.flush()?);
     }
     let dtype = match dtype {

@@ -107,12 +107,14 @@ pub fn file(options: &OpenOptions, rng: &mut Rng) -> Result<()> {
 
 pub fn attributes(all: Result<Vec<Attribute>>, rng: &mut Rng) {
     for attribute in note(all).unwrap_or_default().iter().take(32) {
-        match attribute.datatype().is_string() {
-            true => note(attribute.read_strings()).map(drop),
-            false => note(attribute.read_values(dtype(rng))).map(drop),
-        };
+        note(attribute.read_values(dtype(rng)));
+        if let Some(values) = note(attribute.read_column()) {
+            column(&values, attribute.file());
+        }
     }
 }
+
+const MOST_PACKED_BYTES: usize = 1 << 22;
 
 fn dtype(rng: &mut Rng) -> Option<Dtype> {
     rng.bool().then(|| pick(rng, DTYPES))
@@ -138,13 +140,41 @@ pub fn dataset(dataset: &Dataset, rng: &mut Rng) {
     };
     let mut spans: Vec<_> = dataset.shape().iter().rev().map(&mut axis).collect();
     spans.reverse();
-    if dataset.datatype().is_string() {
-        note(dataset.read_strings(&spans));
+    if dataset.datatype().dtype().is_none() {
+        if let Some(values) = note(dataset.read_column(&spans)) {
+            column(&values, dataset.file());
+        }
+        let count = spans.iter().map(|span| span.count as usize).product::<usize>();
+        if let Some(bytes @ ..MOST_PACKED_BYTES) =
+            dataset.packed_size().map(|size| size.saturating_mul(count))
+        {
+            note(
+                dataset.read_packed_into(&spans, &mut vec![0; bytes], || std::ops::ControlFlow::Continue(())),
+            );
+        }
+        note(dataset.fill_value());
     } else if let Some(values) = note(dataset.read_values(&spans, dtype(rng))) {
         values.texts().next();
     }
     for (name, _) in dataset.datatype().fields().take(8) {
         self::dataset(&dataset.field(name).unwrap(), rng);
+    }
+}
+
+/// Follows the first references among some values, and reads their regions.
+fn column(values: &Column, file: &File) {
+    match values {
+        Column::Compounds(fields) => fields.iter().take(8).for_each(|(_, field)| column(field, file)),
+        Column::Arrays { items, .. } | Column::Sequences { items, .. } => column(items, file),
+        Column::References(references) => {
+            for reference in references.iter().take(8) {
+                note(file.describe(reference));
+                if let Some(Object::Dataset(dataset)) = note(file.dereference(reference)) {
+                    note(dataset.read_region(reference));
+                }
+            }
+        }
+        _ => {}
     }
 }
 

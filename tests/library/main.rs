@@ -10,6 +10,7 @@ mod filters;
 mod naive;
 mod preparation;
 mod reducers;
+mod values;
 
 use h5frames::{FrameStack, Span};
 

@@ -1,14 +1,17 @@
-//! Datasets, attributes and their types.
+//! Datasets.
 
 use std::ffi::OsString;
+use std::ops::Range;
 
 use h5frames::{Dtype, Span};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 
 use crate::array;
+use crate::column::{self, Reference};
+use crate::datatype::Datatype;
 use crate::error::{OrRaise, Parsed};
-use crate::group::Group;
+use crate::node::Node;
 use crate::work::{Watch, detached};
 
 /// The start, the step and the count along each axis.
@@ -18,69 +21,11 @@ fn spans(spans: Spans) -> Vec<Span> {
     spans.into_iter().map(|[start, step, count]| Span { start, step, count }).collect()
 }
 
-#[pyclass(frozen, module = "h5frames._h5frames")]
-pub struct Datatype(pub h5frames::Datatype);
+/// The start and the end along each axis, unless everything is selected.
+type Bounds = Option<Vec<(u64, u64)>>;
 
-#[pymethods]
-impl Datatype {
-    fn __str__(&self) -> String {
-        self.0.to_string()
-    }
-
-    /// NumPy's name, if the values are numbers.
-    #[getter]
-    fn number(&self) -> Option<&'static str> {
-        self.0.dtype().map(Dtype::name)
-    }
-
-    #[getter]
-    fn is_boolean(&self) -> bool {
-        self.0.is_boolean()
-    }
-
-    #[getter]
-    fn is_string(&self) -> bool {
-        self.0.is_string()
-    }
-
-    #[getter]
-    fn size(&self) -> usize {
-        self.0.size()
-    }
-
-    #[getter]
-    fn fields(&self) -> Vec<(&str, Self)> {
-        self.0.fields().map(|(name, datatype)| (name, Self(datatype.clone()))).collect()
-    }
-}
-
-#[pyclass(frozen, module = "h5frames._h5frames")]
-pub struct Attribute(pub h5frames::Attribute);
-
-#[pymethods]
-impl Attribute {
-    #[getter]
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    #[getter]
-    fn shape(&self) -> &[u64] {
-        self.0.shape()
-    }
-
-    #[getter]
-    fn datatype(&self) -> Datatype {
-        Datatype(self.0.datatype().clone())
-    }
-
-    fn read<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        array::of_values(py, self.0.read_values(None).or_raise(py)?)
-    }
-
-    fn read_strings(&self, py: Python<'_>) -> PyResult<Vec<String>> {
-        detached(py, || self.0.read_strings())
-    }
+fn bounds(ranges: Option<Vec<Range<u64>>>) -> Bounds {
+    ranges.map(|ranges| ranges.into_iter().map(|range| (range.start, range.end)).collect())
 }
 
 #[pyclass(frozen, module = "h5frames._h5frames")]
@@ -89,13 +34,13 @@ pub struct Dataset(pub h5frames::Dataset);
 #[pymethods]
 impl Dataset {
     #[getter]
-    fn path(&self) -> &str {
-        self.0.path()
+    fn node(&self) -> Node {
+        Node(h5frames::Object::Dataset(self.0.clone()))
     }
 
     #[getter]
-    fn filename(&self) -> OsString {
-        self.0.file().path().into()
+    fn has_value(&self) -> bool {
+        self.0.has_value()
     }
 
     #[getter]
@@ -123,22 +68,15 @@ impl Dataset {
         Datatype(self.0.datatype().clone())
     }
 
+    #[getter]
+    fn packed_size(&self) -> Option<usize> {
+        self.0.packed_size()
+    }
+
     /// The id, the name and the parameters of each.
     #[getter]
     fn filters(&self) -> Vec<(u16, String, &[u32])> {
         self.0.filters().iter().map(|filter| (filter.id(), filter.to_string(), filter.parameters())).collect()
-    }
-
-    fn root(&self, py: Python<'_>) -> PyResult<Group> {
-        detached(py, || self.0.file().root()).map(Group)
-    }
-
-    fn attributes(&self, py: Python<'_>) -> PyResult<Vec<Attribute>> {
-        Ok(detached(py, || self.0.attributes())?.into_iter().map(Attribute).collect())
-    }
-
-    fn attribute(&self, py: Python<'_>, name: &str) -> PyResult<Option<Attribute>> {
-        Ok(detached(py, || self.0.attribute(name))?.map(Attribute))
     }
 
     fn field(&self, py: Python<'_>, name: &str) -> PyResult<Self> {
@@ -152,12 +90,48 @@ impl Dataset {
         dtype: Parsed<Dtype>,
         out: &Bound<'_, PyArray1<u8>>,
     ) -> PyResult<()> {
-        let (mut out, watch) = (array::borrow(out)?, Watch::new());
+        let mut out = array::borrow(out)?;
         let out = out.as_slice_mut()?;
+        let watch = Watch::new();
         watch.run(py, || self.0.read_into_bytes(&spans(part), dtype.0, out, || watch.poll(|_| Ok(()))))
     }
 
-    fn read_strings(&self, py: Python<'_>, part: Spans) -> PyResult<Vec<String>> {
-        detached(py, || self.0.read_strings(&spans(part)))
+    fn read_packed_into(&self, py: Python<'_>, part: Spans, out: &Bound<'_, PyArray1<u8>>) -> PyResult<()> {
+        let mut out = array::borrow(out)?;
+        let out = out.as_slice_mut()?;
+        let watch = Watch::new();
+        watch.run(py, || self.0.read_packed_into(&spans(part), out, || watch.poll(|_| Ok(()))))
+    }
+
+    fn read<'py>(&self, py: Python<'py>, part: Spans) -> PyResult<Bound<'py, PyAny>> {
+        column::parts(py, detached(py, || self.0.read_column(&spans(part)))?)
+    }
+
+    fn region_shape(&self, py: Python<'_>, reference: &Reference) -> PyResult<Vec<u64>> {
+        detached(py, || self.0.region_shape(&reference.0))
+    }
+
+    fn read_region<'py>(&self, py: Python<'py>, reference: &Reference) -> PyResult<Bound<'py, PyAny>> {
+        column::parts(py, detached(py, || self.0.read_region(&reference.0))?)
+    }
+
+    fn fill_value<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        column::parts(py, detached(py, || self.0.fill_value())?)
+    }
+
+    /// The label and the scales of each axis.
+    fn dimensions(&self, py: Python<'_>) -> PyResult<Vec<(String, Vec<Self>)>> {
+        let dimensions = detached(py, || self.0.dimensions())?.into_iter();
+        Ok(dimensions.map(|axis| (axis.label, axis.scales.into_iter().map(Self).collect())).collect())
+    }
+
+    fn scale_name(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        detached(py, || self.0.scale_name())
+    }
+
+    /// The target, the file, the path and the source of each mapping.
+    fn virtual_sources(&self, py: Python<'_>) -> PyResult<Vec<(Bounds, OsString, String, Bounds)>> {
+        let mappings = detached(py, || self.0.virtual_sources())?.into_iter();
+        Ok(mappings.map(|one| (bounds(one.target), one.file.into(), one.path, bounds(one.source))).collect())
     }
 }

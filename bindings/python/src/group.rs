@@ -1,20 +1,27 @@
-//! Groups and their links.
+//! Groups, their links, and the objects that those lead to.
 
 use std::ffi::OsString;
 
+use h5frames::{Error, ErrorKind};
 use pyo3::prelude::*;
 
-use crate::dataset::{Attribute, Dataset, Datatype};
+use crate::column::Reference;
+use crate::dataset::Dataset;
+use crate::datatype::Datatype;
+use crate::node::Node;
 use crate::work::detached;
 
 #[pyclass(frozen, module = "h5frames._h5frames")]
 pub struct Group(pub h5frames::Group);
 
+#[pyclass(frozen, module = "h5frames._h5frames")]
+pub struct NamedDatatype(h5frames::NamedDatatype);
+
 #[derive(IntoPyObject)]
 enum Object {
     Group(Group),
     Dataset(Dataset),
-    Datatype(Datatype),
+    Datatype(NamedDatatype),
 }
 
 impl Object {
@@ -22,51 +29,54 @@ impl Object {
         match object {
             h5frames::Object::Group(group) => Ok(Self::Group(Group(group))),
             h5frames::Object::Dataset(dataset) => Ok(Self::Dataset(Dataset(dataset))),
-            h5frames::Object::Datatype(datatype) => Ok(Self::Datatype(Datatype(datatype))),
-            _ => Err(h5frames::Error::new(
-                h5frames::ErrorKind::Unsupported,
-                "the object is of an unknown kind",
-            )),
+            h5frames::Object::Datatype(datatype) => Ok(Self::Datatype(NamedDatatype(datatype))),
+            _ => Err(Error::new(ErrorKind::Unsupported, "the object is of an unknown kind")),
         }
+    }
+}
+
+/// The root group of the file that holds an object.
+#[pyfunction]
+pub fn root_of(py: Python<'_>, node: &Node) -> PyResult<Group> {
+    detached(py, || node.0.file().root()).map(Group)
+}
+
+#[pymethods]
+impl NamedDatatype {
+    #[getter]
+    fn node(&self) -> Node {
+        Node(h5frames::Object::Datatype(self.0.clone()))
+    }
+
+    #[getter]
+    fn datatype(&self) -> Datatype {
+        Datatype((*self.0).clone())
     }
 }
 
 #[pymethods]
 impl Group {
     #[getter]
-    fn path(&self) -> &str {
-        self.0.path()
+    fn node(&self) -> Node {
+        Node(h5frames::Object::Group(self.0.clone()))
     }
 
-    #[getter]
-    fn filename(&self) -> OsString {
-        self.0.file().path().into()
-    }
-
-    fn root(&self, py: Python<'_>) -> PyResult<Self> {
-        detached(py, || self.0.file().root()).map(Self)
-    }
-
-    fn attributes(&self, py: Python<'_>) -> PyResult<Vec<Attribute>> {
-        Ok(detached(py, || self.0.attributes())?.into_iter().map(Attribute).collect())
-    }
-
-    fn attribute(&self, py: Python<'_>, name: &str) -> PyResult<Option<Attribute>> {
-        Ok(detached(py, || self.0.attribute(name))?.map(Attribute))
-    }
-
-    fn names(&self, py: Python<'_>) -> PyResult<Vec<String>> {
-        Ok(detached(py, || self.0.links())?.iter().map(|link| link.name().to_owned()).collect())
+    fn names(&self, py: Python<'_>) -> PyResult<Vec<Vec<u8>>> {
+        Ok(detached(py, || self.0.links())?.iter().map(|link| link.name_bytes().to_vec()).collect())
     }
 
     /// The file and the path that the link with this name points to, if there is such a link.
-    fn link(&self, py: Python<'_>, name: &str) -> PyResult<Option<(Option<OsString>, Option<String>)>> {
-        let link = detached(py, || self.0.link(name))?;
+    fn link(&self, py: Python<'_>, name: &[u8]) -> PyResult<Option<(Option<OsString>, Option<String>)>> {
+        let link = detached(py, || self.0.link_bytes(name))?;
         Ok(link.map(|link| (link.target_file().map(Into::into), link.target_path().map(Into::into))))
     }
 
-    fn get(&self, py: Python<'_>, path: &str) -> PyResult<Object> {
-        detached(py, || Object::of(self.0.get(path)?))
+    fn get(&self, py: Python<'_>, path: &[u8]) -> PyResult<Object> {
+        detached(py, || Object::of(self.0.get_bytes(path)?))
+    }
+
+    fn dereference(&self, py: Python<'_>, reference: &Reference) -> PyResult<Object> {
+        detached(py, || Object::of(self.0.file().dereference(&reference.0)?))
     }
 
     /// The path and the object of each hard link beneath it, without the groups that were met before.

@@ -6,9 +6,12 @@
 
 mod array;
 mod batches;
+mod column;
 mod dataset;
+mod datatype;
 mod error;
 mod group;
+mod node;
 mod opening;
 mod record;
 mod request;
@@ -22,8 +25,11 @@ mod _h5frames {
     #[pymodule_export]
     use crate::{
         batches::Batches,
-        dataset::{Attribute, Dataset, Datatype},
-        group::Group,
+        column::Reference,
+        dataset::Dataset,
+        datatype::Datatype,
+        group::{Group, NamedDatatype, root_of},
+        node::{Attribute, Node},
         opening::{expand, is_url, open_file, open_stack, without_secrets},
         request::options,
         selection::Selection,

@@ -17,7 +17,11 @@ STORAGES = {
     "chunked": {"chunks": (1, 20, 24)},
     "compressed": {"chunks": (1, 20, 24), **hdf5plugin.Bitshuffle()},
     "unfinished chunk": {"chunks": (16, 20, 24), "maxshape": (None, 20, 24)},
-    "unfinished compressed chunk": {"chunks": (16, 20, 24), "maxshape": (None, 20, 24), "compression": "gzip"},
+    "unfinished compressed chunk": {
+        "chunks": (16, 20, 24),
+        "maxshape": (None, 20, 24),
+        "compression": "gzip",
+    },
 }
 each_storage = pytest.mark.parametrize("storage", STORAGES.values(), ids=STORAGES)
 

@@ -105,11 +105,9 @@ def test_errors(files):
         h5frames.File("absent.h5")
 
 
-def test_an_unreadable_type_is_named(tmp_path):
-    with h5py.File(tmp_path / "ragged.h5", "w") as file:
-        file.create_dataset("ragged", (2,), h5py.vlen_dtype("i4"))
-    with pytest.raises(h5frames.DataError, match="ragged.h5::/ragged.*variable"):
-        h5frames.File(tmp_path / "ragged.h5")["ragged"][:]
+def test_an_unreadable_type_is_named(fixtures):
+    with pytest.raises(h5frames.DataError, match="others_new.h5::/uint128.*wider than 64 bits"):
+        h5frames.File(fixtures / "types/others_new.h5")["uint128"][:]
 
 
 def test_closing(path, frames):

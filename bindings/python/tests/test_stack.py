@@ -273,4 +273,6 @@ def test_every_option_of_the_library_is_a_keyword():
 
 
 def test_the_spellings_of_the_command_line_work(scan):
-    same(scan.read(size="4,6", markers="yes", shard="1/2"), scan.read(size=(4, 6), markers=True, shard=(1, 2)))
+    same(
+        scan.read(size="4,6", markers="yes", shard="1/2"), scan.read(size=(4, 6), markers=True, shard=(1, 2))
+    )

@@ -47,7 +47,9 @@ def missing_runs(path):
 def test_a_short_or_absent_module_makes_frames_missing(tmp_path):
     source = space((0, 4, 4), (UNLIMITED, 4, 4))
     source.select_hyperslab((0, 0, 0), (UNLIMITED, 1, 1), (1, 1, 1), (1, 4, 4))
-    modules = [(((0, 4 * k, 0), (UNLIMITED, 1, 1), (1, 1, 1), (1, 4, 4)), b"m%d.h5" % k, source) for k in (0, 1)]
+    modules = [
+        (((0, 4 * k, 0), (UNLIMITED, 1, 1), (1, 1, 1), (1, 4, 4)), b"m%d.h5" % k, source) for k in (0, 1)
+    ]
     path = write_unlimited(tmp_path / "t.h5", (0, 8, 4), modules)
     write(tmp_path / "m0.h5", numbered(1, 3), maxshape=(None, 4, 4))
     assert missing_runs(path) == [(0, 3)]
@@ -72,7 +74,8 @@ def test_a_gap_among_numbered_sources_makes_frames_missing(tmp_path, present, ga
 
 
 @pytest.mark.parametrize(
-    "lengths, start, gaps", [([4, 2, 4], None, [(6, 8)]), ([0, 4, 4], 101, [(0, 4)]), ([4, 4, 1, 4, 4, 4], None, [(9, 12)])]
+    "lengths, start, gaps",
+    [([4, 2, 4], None, [(6, 8)]), ([0, 4, 4], 101, [(0, 4)]), ([4, 4, 1, 4, 4, 4], None, [(9, 12)])],
 )
 def test_a_dectris_series_keeps_its_numbers(tmp_path, lengths, start, gaps):
     with h5py.File(path := tmp_path / "master.h5", "w") as master:
@@ -87,7 +90,9 @@ def test_a_dectris_series_keeps_its_numbers(tmp_path, lengths, start, gaps):
     assert scan.read()[:, 0, 0].tolist() == scan.frame_numbers().tolist()
 
 
-@pytest.mark.parametrize("storage", [{}, {"chunks": (10, 4, 4), "compression": "gzip"}, {"chunks": (10, 2, 2)}])
+@pytest.mark.parametrize(
+    "storage", [{}, {"chunks": (10, 4, 4), "compression": "gzip"}, {"chunks": (10, 2, 2)}]
+)
 @pytest.mark.parametrize("dtype, fill", [("u2", 0), (">i4", -7), ("f4", np.nan)])
 def test_check_lists_frames_of_nothing_but_the_fill_value(tmp_path, storage, dtype, fill):
     with h5py.File(path := tmp_path / "t.h5", "w") as file:
@@ -101,7 +106,9 @@ def test_check_lists_frames_of_nothing_but_the_fill_value(tmp_path, storage, dty
 def test_millions_of_gaps_are_counted_but_not_all_listed(tmp_path):
     count = 1 << 20
     every_other = ((0, 0, 0), (count // 2, 1, 1), (2, 1, 1), (1, 2, 2))
-    path = write_unlimited(tmp_path / "t.h5", (count, 2, 2), [(every_other, b"gone.h5", space((count // 2, 2, 2)))])
+    path = write_unlimited(
+        tmp_path / "t.h5", (count, 2, 2), [(every_other, b"gone.h5", space((count // 2, 2, 2)))]
+    )
     info = h5frames.open(path).info
     assert (info["missing_frames"], len(info["missing"])) == (count, 1000)
 

@@ -36,7 +36,17 @@ fn seed_objects(file: &Arc<[u8]>) -> Result<()> {
         fuzzing::messages_in(file)?.iter().for_each(|message| save("message", message));
     }
     excerpt("group", "/", fuzz::links_and_attributes);
+    if let Some(start) = file.windows(4).position(|signature| signature == b"MDCI") {
+        save("cache_image", &file[start..]);
+    }
     root.walk(|entry| {
+        if let Ok(Object::Dataset(dataset)) = &entry.object
+            && (dataset.datatype().dtype().is_none()
+                || matches!(dataset.attribute("DIMENSION_LIST"), Ok(Some(_))))
+        {
+            excerpt("heap", &entry.path, fuzz::columns);
+            fuzzing::references_in(dataset).iter().flatten().for_each(|seed| save("reference", seed));
+        }
         match entry.object {
             Ok(Object::Dataset(dataset))
                 if dataset.shape().len() > 1

@@ -1,17 +1,48 @@
 //! What `ls` prints: one line or one JSON object for each link.
 
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 
-use crate::wording::message;
-use h5frames::{Attribute, Chunk, Dataset, Escaped, Link, Object, Result};
+use h5frames::{Attribute, Chunk, Column, Dataset, Escaped, Link, Object, Result, export};
 use serde_json::{Value, json};
 
 use crate::arguments::Ls;
 use crate::describe::safe_json;
 use crate::sandbox::Access;
+use crate::wording::message;
 
 /// How many of an attribute's values are shown as text.
 const SHOWN: usize = 16;
+const BUFFER_BYTES: usize = 1 << 16;
+
+pub fn run(arguments: &Ls) -> Result<()> {
+    let access = Access { inputs: vec![arguments.file.clone().into()], ..Access::default() };
+    let file = arguments.opening.options(access)?.open(&arguments.file)?;
+    let start = Ok(file.root()?.get(&arguments.path)?);
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, crate::output::stdout()?);
+    let mut separator = "[\n";
+    let mut print = |row: Row| -> Result<()> {
+        if arguments.json {
+            write!(out, "{separator}{}", safe_json(&row.json(arguments).to_string()))?;
+            separator = ",\n";
+        } else {
+            row.write_text(&mut out)?;
+        }
+        Ok(())
+    };
+    if let Ok(Object::Group(group)) = &start {
+        print(Row::new(group.path(), &start, arguments))?;
+        group.walk(|entry| {
+            let row = Row::new(&entry.path, &entry.object, arguments);
+            print(Row { link: Some(&entry.link), same_as: entry.same_as.as_deref(), ..row })
+        })?;
+    } else {
+        print(Row::new(&arguments.path, &start, arguments))?;
+    }
+    if arguments.json {
+        out.write_all(b"\n]\n")?;
+    }
+    Ok(out.flush()?)
+}
 
 /// One line of the listing, with what is listed beneath it.
 struct Row<'a> {
@@ -23,102 +54,63 @@ struct Row<'a> {
     chunks: Result<Vec<Chunk>>,
 }
 
-pub fn run(arguments: &Ls) -> Result<()> {
-    let access = Access { inputs: vec![arguments.file.clone().into()], ..Access::default() };
-    let start = Ok(arguments.opening.options(access)?.open(&arguments.file)?.root()?.get(&arguments.path)?);
-    let mut out = BufWriter::with_capacity(1 << 16, crate::output::stdout()?);
-    let mut separator = "[\n";
-    let mut print = |path: &str, link: Option<&Link>, object: &Result<Object>, same_as: Option<&str>| {
+impl<'a> Row<'a> {
+    fn new(path: &'a str, object: &'a Result<Object>, arguments: &Ls) -> Self {
         let attributes = match object {
-            Ok(Object::Group(group)) if arguments.attributes => group.attributes(),
-            Ok(Object::Dataset(dataset)) if arguments.attributes => dataset.attributes(),
+            Ok(object) if arguments.attributes => object.attributes(),
             _ => Ok(Vec::new()),
         };
-        let chunks = if let (Ok(Object::Dataset(dataset)), true) = (object, arguments.chunks) {
-            dataset.chunks()
-        } else {
-            Ok(Vec::new())
+        let chunks = match object {
+            Ok(Object::Dataset(dataset)) if arguments.chunks => dataset.chunks(),
+            _ => Ok(Vec::new()),
         };
-        let row = Row { path, link, object, same_as, attributes, chunks };
-        Ok(match arguments.json {
-            true => write!(
-                out,
-                "{}{}",
-                std::mem::replace(&mut separator, ",\n"),
-                safe_json(&row.json(arguments).to_string())
-            ),
-            false => row.write_text(&mut out),
-        }?)
-    };
-    match &start {
-        Ok(Object::Group(group)) => {
-            print(group.path(), None, &start, None)?;
-            group.walk(|entry| {
-                print(&entry.path, Some(&entry.link), &entry.object, entry.same_as.as_deref())
-            })?;
-        }
-        _ => print(&arguments.path, None, &start, None)?,
+        Self { path, link: None, object, same_as: None, attributes, chunks }
     }
-    out.write_all(if arguments.json { b"\n]\n" } else { b"" })?;
-    Ok(out.flush()?)
-}
 
-fn filters(dataset: &Dataset) -> Vec<String> {
-    dataset.filters().iter().map(ToString::to_string).collect()
-}
-
-/// Numbers that JSON has stay numbers, and all else becomes text.
-fn values(attribute: &Attribute) -> Result<Vec<Value>> {
-    if attribute.datatype().is_string() {
-        return Ok(attribute.read_strings()?.into_iter().map(Value::from).collect());
+    fn errors(&self) -> impl Iterator<Item = &h5frames::Error> {
+        self.attributes.as_ref().err().into_iter().chain(self.chunks.as_ref().err())
     }
-    Ok(attribute.read_values(None)?.texts().map(|text| text.parse().unwrap_or(Value::String(text))).collect())
-}
 
-impl Row<'_> {
-    fn write_text(&self, out: &mut impl Write) -> std::io::Result<()> {
+    fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
         write!(out, "{}", Escaped(self.path))?;
-        if let Some((link, path)) = self.link.and_then(|link| Some((link, link.target_path()?))) {
+        if let Some(link) = self.link
+            && let Some(path) = link.target_path()
+        {
             let file = link.target_file().map(|file| format!("{}::", file.display())).unwrap_or_default();
             write!(out, " -> {}{}", Escaped(&file), Escaped(path))?;
         }
-        match (self.object, self.same_as) {
-            (_, Some(other)) => write!(out, "  group, the same as {}", Escaped(other)),
-            (Ok(Object::Dataset(dataset)), _) => {
-                write!(
-                    out,
-                    "  {:?} {} {}",
-                    dataset.shape(),
-                    Escaped(&dataset.datatype().to_string()),
-                    dataset.layout()
-                )?;
-                dataset.chunk_shape().iter().try_for_each(|shape| write!(out, " {shape:?}"))?;
-                filters(dataset).iter().try_for_each(|filter| write!(out, " {}", Escaped(filter)))
-            }
-            (Ok(Object::Datatype(datatype)), _) => write!(out, "  type {}", Escaped(&datatype.to_string())),
-            (Ok(_), _) => write!(out, "  group"),
-            (Err(error), _) => write!(out, "  cannot be opened: {}", message(error)),
-        }?;
-        writeln!(out)?;
+        writeln!(out, "  {}", Escaped(&self.summary()))?;
         for attribute in self.attributes.iter().flatten() {
-            let shown = match values(attribute) {
-                Ok(values) if attribute.shape().is_empty() => values.iter().map(Value::to_string).collect(),
-                Ok(values) if values.len() > SHOWN => {
-                    format!("{} and {} more", json!(values[..SHOWN]), values.len() - SHOWN)
-                }
-                Ok(values) => json!(values).to_string(),
-                Err(_) => format!("({:?} {})", attribute.shape(), attribute.datatype()),
-            };
+            let unreadable = |_| format!("({:?} {})", attribute.shape(), attribute.datatype());
+            let shown = shown_values(attribute).unwrap_or_else(unreadable);
             writeln!(out, "    @{} = {}", Escaped(attribute.name()), Escaped(&shown))?;
         }
         for Chunk { start, address, size, filter_mask, .. } in self.chunks.iter().flatten() {
             writeln!(out, "    chunk {start:?} address {address} size {size} mask {filter_mask:#x}")?;
         }
-        self.errors().try_for_each(|error| writeln!(out, "    cannot be listed: {}", message(error)))
+        for error in self.errors() {
+            writeln!(out, "    cannot be listed: {}", message(error))?;
+        }
+        Ok(())
     }
 
-    fn errors(&self) -> impl Iterator<Item = &h5frames::Error> {
-        self.attributes.as_ref().err().into_iter().chain(self.chunks.as_ref().err())
+    /// What the object is, in a few words.
+    fn summary(&self) -> String {
+        if let Some(other) = self.same_as {
+            return format!("group, the same as {other}");
+        }
+        match self.object {
+            Ok(Object::Dataset(dataset)) => {
+                let mut words =
+                    vec![format!("{:?} {} {}", dataset.shape(), dataset.datatype(), dataset.layout())];
+                words.extend(dataset.chunk_shape().map(|shape| format!("{shape:?}")));
+                words.extend(filters(dataset));
+                words.join(" ")
+            }
+            Ok(Object::Datatype(datatype)) => format!("type {datatype}"),
+            Ok(_) => "group".into(),
+            Err(error) => format!("cannot be opened: {}", message(error)),
+        }
     }
 
     fn json(&self, arguments: &Ls) -> Value {
@@ -139,27 +131,63 @@ impl Row<'_> {
             Ok(_) => json!({"path": self.path, "kind": "group", "same_as": self.same_as}),
             Err(error) => json!({"path": self.path, "kind": null, "error": message(error)}),
         };
-        if let Some((link, path)) = self.link.and_then(|link| Some((link, link.target_path()?))) {
-            row["target"] = json!({"file": link.target_file().map(|file| file.to_string_lossy().into_owned()), "path": path});
+        if let Some(link) = self.link
+            && let Some(path) = link.target_path()
+        {
+            let file = link.target_file().map(|file| file.to_string_lossy().into_owned());
+            row["target"] = json!({"file": file, "path": path});
         }
         if arguments.attributes {
-            let value = |attribute: &Attribute| {
-                values(attribute).map_or(Value::Null, |mut values| {
-                    if attribute.shape().is_empty() { values.remove(0) } else { values.into() }
-                })
-            };
-            row["attributes"] = self
-                .attributes
-                .iter()
-                .flatten()
-                .map(|attribute| (attribute.name(), value(attribute)))
-                .collect();
+            let attributes = self.attributes.iter().flatten();
+            row["attributes"] =
+                attributes.map(|attribute| (attribute.name(), all_values(attribute))).collect();
         }
         if arguments.chunks && row["chunk_shape"].is_array() {
-            let chunk = |chunk: &Chunk| json!({"start": chunk.start, "address": chunk.address, "size": chunk.size, "filter_mask": chunk.filter_mask});
-            row["chunks"] = self.chunks.iter().flatten().map(chunk).collect();
+            row["chunks"] = self.chunks.iter().flatten().map(chunk_json).collect();
         }
-        self.errors().for_each(|error| row["error"] = message(error).into());
+        if let Some(error) = self.errors().last() {
+            row["error"] = message(error).into();
+        }
         row
     }
+}
+
+fn filters(dataset: &Dataset) -> Vec<String> {
+    dataset.filters().iter().map(ToString::to_string).collect()
+}
+
+fn chunk_json(Chunk { start, address, size, filter_mask, .. }: &Chunk) -> Value {
+    json!({"start": start, "address": address, "size": size, "filter_mask": filter_mask})
+}
+
+/// An attribute's first values as text, and how many more it has.
+fn shown_values(attribute: &Attribute) -> Result<String> {
+    let shown = first_values(attribute, SHOWN)?;
+    let count: u64 = attribute.shape().iter().product();
+    Ok(match count.saturating_sub(SHOWN as u64) {
+        0 => shown.to_string(),
+        more => format!("{shown} and {more} more"),
+    })
+}
+
+/// All of an attribute's values, or null if they cannot be read.
+fn all_values(attribute: &Attribute) -> Value {
+    first_values(attribute, usize::MAX).unwrap_or(Value::Null)
+}
+
+/// A scalar's one value, or else a flat list of at most `most` values.
+fn first_values(attribute: &Attribute, most: usize) -> Result<Value> {
+    // Booleans are listed as the integers that `dump` gives for them.
+    let column = if attribute.datatype().is_boolean() {
+        Column::Numbers(attribute.read_values(None)?)
+    } else {
+        attribute.read_column()?
+    };
+    let mut values = Vec::new();
+    for index in 0..column.len().min(most) {
+        let mut text = Vec::new();
+        export::write_json(&column, index, attribute.file(), &mut text)?;
+        values.push(serde_json::from_slice(&text).map_err(io::Error::from)?);
+    }
+    Ok(if attribute.shape().is_empty() { values.remove(0) } else { values.into() })
 }

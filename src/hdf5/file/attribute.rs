@@ -1,14 +1,13 @@
-//! Attributes, and the strings that they share with datasets.
+//! Attributes. The `read` and `values` layers read them.
 
+use super::handle::File;
 use super::place::Place;
-use crate::error::{Result, bail};
-use crate::hdf5::format::datatype::{Class, Datatype};
-use crate::hdf5::format::global_heap::{GlobalHeap, HeapId};
+use crate::error::Result;
+use crate::hdf5::format::attribute;
+use crate::hdf5::format::datatype::Datatype;
 use crate::hdf5::format::object_header::ObjectHeader;
-use crate::hdf5::format::{attribute, text, until_nul};
-use crate::limits::{reserve, within};
 
-/// A small named value on a group or dataset.
+/// A small named value on a group, a dataset or a named type.
 ///
 /// ```
 /// let frames = h5frames::File::open("fixtures/eiger/scan_data_000002.h5")?.dataset("entry/data/data")?;
@@ -25,7 +24,12 @@ pub struct Attribute {
 impl Attribute {
     /// Its name.
     pub fn name(&self) -> &str {
-        &self.stored.name
+        &self.stored.name.text
+    }
+
+    /// Its name as it is stored, which need not be UTF-8.
+    pub fn name_bytes(&self) -> &[u8] {
+        self.stored.name.bytes()
     }
 
     /// The length of each axis; empty for a scalar, and `[0]` if it has no value.
@@ -38,9 +42,14 @@ impl Attribute {
         &self.stored.datatype
     }
 
-    /// Its strings, in row-major order.
-    pub fn read_strings(&self) -> Result<Vec<String>> {
-        self.owner.strings(self.datatype(), &self.stored.bytes)
+    /// Whether it has a shape at all. One without is what h5py calls empty.
+    pub fn has_value(&self) -> bool {
+        !self.stored.dataspace.is_null
+    }
+
+    /// The file that holds it.
+    pub fn file(&self) -> &File {
+        &self.owner.file
     }
 }
 
@@ -49,37 +58,7 @@ impl Place {
         let mut found = self.traverse(|metadata| {
             attribute::read(&ObjectHeader::read(metadata, self.address)?, metadata, wanted)
         })?;
-        found.sort_by(|a, b| a.name.cmp(&b.name));
+        found.sort_by(|a, b| a.name.bytes().cmp(b.name.bytes()));
         Ok(found.into_iter().map(|stored| Attribute { owner: self.clone(), stored }).collect())
-    }
-
-    /// Decodes stored strings of this object.
-    pub(crate) fn strings(&self, datatype: &Datatype, bytes: &[u8]) -> Result<Vec<String>> {
-        self.traverse(|metadata| {
-            let (mut heap, mut strings) = (GlobalHeap::new(metadata), Vec::new());
-            let mut total = bytes.len() / datatype.size * size_of::<String>();
-            within!(metadata.limits, chunk_bytes, total, "the strings take {total} bytes");
-            reserve(&mut strings, bytes.len() / datatype.size)?;
-            for element in bytes.chunks_exact(datatype.size) {
-                let string = match datatype.class {
-                    Class::FixedString(padding) => padding.strip(element),
-                    Class::VariableString => {
-                        let mut cursor = metadata.cursor(element);
-                        match (cursor.u32()?, HeapId::parse(&mut cursor)?) {
-                            (len @ 1.., Some(id)) => {
-                                until_nul(metadata.cursor(heap.get(id)?).take(len as usize)?)
-                            }
-                            _ => &[],
-                        }
-                    }
-                    _ => bail!(Request, "the values are {datatype}, not strings"),
-                };
-                // Many elements may point to one long string.
-                total += string.len();
-                within!(metadata.limits, chunk_bytes, total, "the strings take over {total} bytes");
-                strings.push(text(string));
-            }
-            Ok(strings)
-        })
     }
 }

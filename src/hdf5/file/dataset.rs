@@ -53,8 +53,7 @@ pub struct Stored {
     pub place: Place,
     pub space: Dataspace,
     pub datatype: Datatype,
-    /// One stored element, or nothing for zeros.
-    pub fill: Vec<u8>,
+    pub fill: fill::Fill,
     pub filters: Vec<Filter>,
     pub store: Store,
     /// One for each segment of external storage.
@@ -187,6 +186,11 @@ impl Dataset {
     /// The length of each axis; empty for a scalar, and `[0]` if it has no value.
     pub fn shape(&self) -> &[u64] {
         &self.stored.space.shape
+    }
+
+    /// Whether it has a shape at all. One without is what h5py calls empty.
+    pub fn has_value(&self) -> bool {
+        !self.stored.space.is_null
     }
 
     /// How long each axis may grow; `None` is unlimited.
@@ -329,6 +333,19 @@ impl Dataset {
             }
             (None, _) => unreachable!("only external storage has slots for raw files"),
         }
+    }
+
+    /// The stored element that its header gives as the fill value, or nothing for zeros.
+    pub(crate) fn declared_fill(&self) -> &[u8] {
+        let value = &self.stored.fill.value;
+        if value.len() == self.stored.datatype.size { value } else { &[] }
+    }
+
+    /// The stored element that unwritten ones read as, or nothing for zeros.
+    pub(crate) fn fill(&self) -> &[u8] {
+        // The gaps between virtual mappings are filled as they are read, whatever the writer asked.
+        let is_unused = self.stored.fill.is_never_used && self.layout() != Layout::Virtual;
+        if is_unused { &[] } else { self.declared_fill() }
     }
 
     pub(crate) fn len(&self) -> u64 {

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use super::attribute::Attribute;
 use super::dataset::Dataset;
 use super::handle::File;
+use super::named_datatype::NamedDatatype;
 use super::place::Place;
 use crate::error::{Error, Result, error};
-use crate::hdf5::format::datatype::Datatype;
 use crate::hdf5::format::group::Links;
 use crate::hdf5::format::link::Target;
 use crate::storage::reach::path_from;
@@ -41,7 +41,7 @@ pub enum Object {
     /// A dataset.
     Dataset(Dataset),
     /// A named type.
-    Datatype(Datatype),
+    Datatype(NamedDatatype),
 }
 
 /// One name in a group.
@@ -51,7 +51,7 @@ pub struct Link(pub(super) crate::hdf5::format::link::Link);
 impl Link {
     /// The name within the group.
     pub fn name(&self) -> &str {
-        &self.0.name
+        &self.0.name.text
     }
 
     /// The path that a soft or external link points to.
@@ -86,7 +86,7 @@ impl Group {
     /// Its links, sorted by name.
     pub fn links(&self) -> Result<Vec<Link>> {
         let mut links = self.place.traverse(|metadata| self.links.read(metadata, None))?;
-        links.sort_by(|a, b| a.name.cmp(&b.name));
+        links.sort_by(|a, b| a.name.bytes().cmp(b.name.bytes()));
         Ok(links.into_iter().map(Link).collect())
     }
 

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::access::Access;
 use super::namesakes::Names;
+use super::path_search::PathSearch;
 use super::samples::Samples;
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::hdf5::format::superblock::Superblock;
@@ -73,6 +74,7 @@ impl Context {
             samples: Samples::default(),
             homes: OnceLock::new(),
             names: OnceLock::new(),
+            path_search: Mutex::default(),
         })))
     }
 
@@ -128,6 +130,7 @@ struct Shared {
     /// The folders in which the names inside it are looked up.
     homes: OnceLock<Vec<PathBuf>>,
     names: OnceLock<Result<Names>>,
+    path_search: Mutex<PathSearch>,
 }
 
 impl File {
@@ -178,6 +181,10 @@ impl File {
         &self.0.samples
     }
 
+    pub(super) fn path_search(&self) -> &Mutex<PathSearch> {
+        &self.0.path_search
+    }
+
     pub(crate) fn limits(&self) -> &Limits {
         &self.0.context.access.limits
     }
@@ -194,6 +201,11 @@ impl File {
     /// Starts a traversal of the metadata.
     pub(crate) fn metadata<'a>(&'a self, view: &'a View) -> Metadata<'a> {
         Metadata::new(view, &self.0.superblock, self.limits())
+    }
+
+    /// Runs one traversal of the metadata.
+    pub(crate) fn traverse<T>(&self, traverse: impl FnOnce(&Metadata) -> Result<T>) -> Result<T> {
+        traverse(&self.metadata(&self.view()?)).map_err(|error| error.in_file(self.path()))
     }
 
     pub(crate) fn offset_of(&self, address: u64) -> u64 {

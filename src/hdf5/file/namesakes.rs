@@ -58,8 +58,8 @@ impl Names {
             self.add(&segment.name);
         }
         if let Some(Layout::Virtual(Some(id))) = header.parse(kind::LAYOUT, Layout::parse)? {
-            let mut heap = GlobalHeap::new(metadata);
-            for mapping in mapping::parse(metadata.cursor(heap.get(id)?), metadata.limits)? {
+            let mut heap = GlobalHeap::default();
+            for mapping in mapping::parse(metadata.cursor(heap.get(metadata, id)?), metadata.limits)? {
                 metadata.spend(mapping.file.len() as u64)?;
                 let first = mapping::expand(&mapping.file, 0)?;
                 if first == mapping::expand(&mapping.file, 1)? {

@@ -29,7 +29,6 @@ impl Place {
 
     /// Runs one traversal of the file's metadata on this object's behalf.
     pub fn traverse<T>(&self, traverse: impl FnOnce(&Metadata) -> Result<T>) -> Result<T> {
-        let view = self.file.view();
-        view.and_then(|view| traverse(&self.file.metadata(&view))).map_err(|error| self.blame(error))
+        self.file.traverse(traverse).map_err(|error| self.blame(error))
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::dataset::{Dataset, SourceDataset};
 use super::group::{Group, Link, Object};
 use super::handle::File;
+use super::named_datatype::NamedDatatype;
 use super::place::Place;
 use crate::error::{Result, bail, error};
 use crate::executor;
@@ -81,11 +82,12 @@ impl Object {
             return Ok(Self::Group(Group::new(place.clone(), links)));
         }
         let datatype = header.parse(kind::DATATYPE, |cursor| Datatype::parse(cursor, metadata.limits, 0))?;
-        datatype.map(Self::Datatype).ok_or_else(|| error!(Damaged, "the object is no group, dataset or type"))
+        let datatype = datatype.ok_or_else(|| error!(Damaged, "the object is no group, dataset or type"))?;
+        Ok(Self::Datatype(NamedDatatype { place: place.clone(), datatype }))
     }
 
     /// A dataset that is handed out may be read much later, by when its file may have been overwritten.
-    fn sampled(self) -> Self {
+    pub(super) fn sampled(self) -> Self {
         if let Self::Dataset(dataset) = &self {
             dataset.sample_at_opening();
         }

@@ -72,9 +72,9 @@ impl<D> Virtual<D> {
         shows_losses: bool,
         measure: &Measure<D>,
     ) -> Result<Self> {
-        let mut heap = GlobalHeap::new(metadata);
+        let mut heap = GlobalHeap::default();
         let stored = match id {
-            Some(id) => mapping::parse(metadata.cursor(heap.get(id)?), metadata.limits)?,
+            Some(id) => mapping::parse(metadata.cursor(heap.get(metadata, id)?), metadata.limits)?,
             None => Vec::new(),
         };
         let mut builder = Builder {

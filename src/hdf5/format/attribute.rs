@@ -9,7 +9,7 @@ use super::header_messages::{IS_SHARED, Message, kind};
 use super::metadata::Metadata;
 use super::object_header::ObjectHeader;
 use super::shared::{self, HEAP_ID_LEN};
-use super::text::{stored_form, text, until_nul};
+use super::text::{Name, ensure_unambiguous, stored_form, until_nul};
 use crate::error::Result;
 use crate::limits::product;
 
@@ -32,7 +32,7 @@ const DATATYPE_GROWTH: u64 = 16;
 
 #[derive(Clone, Debug)]
 pub struct Attribute {
-    pub name: String,
+    pub name: Name,
     pub datatype: Datatype,
     pub dataspace: Dataspace,
     pub bytes: Vec<u8>,
@@ -71,6 +71,9 @@ pub fn read(header: &ObjectHeader, metadata: &Metadata, wanted: Option<&str>) ->
             index.visit_all(&mut visit)?;
         }
     }
+    if wanted.is_some() {
+        ensure_unambiguous(attributes.iter().map(|attribute| &attribute.name))?;
+    }
     Ok(attributes)
 }
 
@@ -99,8 +102,8 @@ fn parse(body: &[u8], metadata: &Metadata, wanted: Option<&str>) -> Result<Optio
     if version == 3 {
         let _character_set = cursor.u8()?;
     }
-    let name = text(until_nul(cursor.padded(name_len, alignment)?));
-    if wanted.is_some_and(|wanted| wanted != name) {
+    let name = Name::new(until_nul(cursor.padded(name_len, alignment)?));
+    if wanted.is_some_and(|wanted| wanted != name.text) {
         return Ok(None);
     }
 

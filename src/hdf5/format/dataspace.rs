@@ -19,6 +19,7 @@ pub struct Dataspace {
     /// A scalar has no axes. A null dataspace is given one axis of length 0.
     pub shape: Axes<u64>,
     pub max_shape: Axes<u64>,
+    pub is_null: bool,
 }
 
 impl Dataspace {
@@ -30,7 +31,11 @@ impl Dataspace {
         if version == 1 {
             cursor.skip(OLD_RESERVED_LEN)?;
         } else if cursor.u8()? == NULL_TYPE {
-            return Ok(Self { shape: Axes::from_slice(&[0]), max_shape: Axes::from_slice(&[0]) });
+            return Ok(Self {
+                shape: Axes::from_slice(&[0]),
+                max_shape: Axes::from_slice(&[0]),
+                is_null: true,
+            });
         }
         let shape = (0..rank).map(|_| cursor.length()).collect::<Result<Axes<_>>>()?;
         let max_shape = if flags & HAS_MAX_SHAPE != 0 {
@@ -41,6 +46,6 @@ impl Dataspace {
         let fits = shape.iter().zip(&max_shape).all(|(len, max)| len <= max);
         ensure!(fits, Damaged, "the shape {shape:?} exceeds the maximum shape {max_shape:?}");
         product(shape.iter().copied())?;
-        Ok(Self { shape, max_shape })
+        Ok(Self { shape, max_shape, is_null: false })
     }
 }

@@ -1,11 +1,12 @@
 //! The datatype message (specification IV.A.2.d).
 
 use super::cursor::{Cursor, width_of};
-use super::datatype::{Class, Datatype, Member, Padding};
+use super::datatype::{Class, Datatype, Labels, Member, Padding};
 use super::number::{self, Bits, Form, Number};
-use super::text::text;
+use super::reference::Encoding;
+use super::text::{text, until_nul};
 use crate::error::{Result, bail, ensure};
-use crate::limits::{Limits, within};
+use crate::limits::{Limits, product, within};
 
 /// The first byte holds the class and the version. Three bytes of flags follow, which each class uses its own way.
 const CLASS: Bits = Bits { at: 0, len: 4 };
@@ -30,6 +31,8 @@ const COMPLEX: u64 = 11;
 const PADDING: Bits = Bits { at: 0, len: 4 };
 const NUL_TERMINATED: u64 = 0;
 const SPACE_PADDED: u64 = 2;
+const FIXED_CHARACTER_SET: Bits = Bits { at: 4, len: 4 };
+const UTF8: u64 = 1;
 
 /// The flags of an opaque type give the length of its description.
 const TAG_LEN: Bits = Bits { at: 0, len: 8 };
@@ -40,6 +43,12 @@ const MEMBER_COUNT: Bits = Bits { at: 0, len: 16 };
 /// The flags of a variable-length type say whether it is a string or a sequence.
 const VARIABLE_KIND: Bits = Bits { at: 0, len: 4 };
 const VARIABLE_STRING: u64 = 1;
+const VARIABLE_CHARACTER_SET: Bits = Bits { at: 8, len: 4 };
+
+/// The flags of a reference give its type. All later types share the encoding of HDF5 1.12.
+const REFERENCE_TYPE: Bits = Bits { at: 0, len: 4 };
+const OLD_OBJECT_REFERENCE: u64 = 0;
+const OLD_REGION_REFERENCE: u64 = 1;
 
 /// The flags of a complex type. Only a real and an imaginary part of one type are read.
 const COMPLEX_FORM: Bits = Bits { at: 0, len: 3 };
@@ -88,10 +97,13 @@ impl<'b> Properties<'_, 'b> {
                 let _precision = self.cursor.u16()?;
                 Ok(Class::Other("time"))
             }
-            FIXED_STRING => Ok(Class::FixedString(self.padding())),
+            FIXED_STRING => Ok(Class::FixedString {
+                padding: self.padding(),
+                is_utf8: FIXED_CHARACTER_SET.of(self.flags) == UTF8,
+            }),
             OPAQUE => self.opaque(),
             COMPOUND => self.compound(),
-            REFERENCE => self.reference(),
+            REFERENCE => Ok(self.reference()),
             ENUMERATION => self.enumeration(),
             VARIABLE_LENGTH => self.variable_length(),
             ARRAY => self.array(),
@@ -129,12 +141,18 @@ impl<'b> Properties<'_, 'b> {
     }
 
     fn opaque(&mut self) -> Result<Class> {
-        self.cursor.skip(TAG_LEN.of(self.flags) as usize)?;
-        Ok(Class::Other("opaque"))
+        let tag = self.cursor.take(TAG_LEN.of(self.flags) as usize)?;
+        Ok(Class::Opaque { tag: text(until_nul(tag)) })
     }
 
     fn compound(&mut self) -> Result<Class> {
         let members = (0..MEMBER_COUNT.of(self.flags)).map(|_| self.member()).collect::<Result<Vec<_>>>()?;
+        if members.is_empty() {
+            return Ok(Class::Other("empty compound"));
+        }
+        // Fields that shared their bytes could make a value thousands of times larger in memory.
+        let total: usize = members.iter().map(|member| member.datatype.size).sum();
+        ensure!(total <= self.size, Damaged, "the fields of a compound overlap");
         // This is how h5py stores complex numbers.
         if let [real, imaginary] = &members[..]
             && let Class::Number(part) = real.datatype.class
@@ -152,21 +170,28 @@ impl<'b> Properties<'_, 'b> {
         let name = text(self.name()?);
         let offset_width = if self.is_packed() { width_of(self.size as u64) } else { size_of::<u32>() };
         let offset = self.cursor.uint(offset_width)? as usize;
-        let mut rank = 0;
-        if self.version == 1 {
-            rank = self.cursor.u8()?;
-            self.cursor.skip(OLD_MEMBER_UNUSED_LEN + OLD_MEMBER_AXES * size_of::<u32>())?;
-        }
-        let mut datatype = self.inner_type()?;
-        if rank > 0 {
-            datatype.class = Class::Other("array");
-        }
-        ensure!(offset + datatype.size <= self.size, Damaged, "the field {name} lies outside its compound");
+        let datatype = if self.version == 1 { self.old_member_type()? } else { self.inner_type()? };
+        let fits = datatype.size <= self.size.saturating_sub(offset);
+        ensure!(fits, Damaged, "the field {name} lies outside its compound");
         Ok(Member { name, offset, datatype })
     }
 
-    fn reference(&self) -> Result<Class> {
-        Ok(Class::Other("reference"))
+    /// Version 1 has no array class, but lets each member have a shape.
+    fn old_member_type(&mut self) -> Result<Datatype> {
+        let rank = usize::from(self.cursor.u8()?);
+        ensure!(rank <= OLD_MEMBER_AXES, Damaged, "a field of a compound has {rank} axes");
+        self.cursor.skip(OLD_MEMBER_UNUSED_LEN)?;
+        let mut shape = self.shape(OLD_MEMBER_AXES)?;
+        shape.truncate(rank);
+        if shape.is_empty() { self.inner_type() } else { self.array_of(shape) }
+    }
+
+    fn reference(&self) -> Class {
+        Class::Reference(match REFERENCE_TYPE.of(self.flags) {
+            OLD_OBJECT_REFERENCE => Encoding::OldObject,
+            OLD_REGION_REFERENCE => Encoding::OldRegion,
+            _ => Encoding::Revised,
+        })
     }
 
     fn enumeration(&mut self) -> Result<Class> {
@@ -174,27 +199,49 @@ impl<'b> Properties<'_, 'b> {
         ensure!(base.size == self.size, Damaged, "an enumeration differs in size from its integers");
         let names = (0..MEMBER_COUNT.of(self.flags)).map(|_| self.name()).collect::<Result<Vec<_>>>()?;
         let values = self.cursor.take(names.len() * self.size)?;
-        let is_boolean = names == [&b"FALSE"[..], b"TRUE"] && values == [0, 1];
-        Ok(match base.class {
-            Class::Number(number) if is_boolean => Class::Boolean(number),
-            class => class,
-        })
+        let Class::Number(number @ Number { form: Form::Integer { .. }, .. }) = base.class else {
+            return Ok(base.class);
+        };
+        let values = values.chunks_exact(self.size).map(|stored| number.integer(stored));
+        let labels: Labels = values.zip(names.into_iter().map(text)).collect();
+        if labels == Labels::from([(0, "FALSE".into()), (1, "TRUE".into())]) {
+            return Ok(Class::Boolean(number));
+        }
+        Ok(Class::Enumeration(number, labels.into()))
     }
 
     fn variable_length(&mut self) -> Result<Class> {
-        self.inner_type()?;
+        let item = self.inner_type()?;
         if VARIABLE_KIND.of(self.flags) == VARIABLE_STRING {
-            return Ok(Class::VariableString);
+            return Ok(Class::VariableString { is_utf8: VARIABLE_CHARACTER_SET.of(self.flags) == UTF8 });
         }
-        Ok(Class::Other("variable-length sequence"))
+        Ok(Class::Sequence(item.into()))
     }
 
     fn array(&mut self) -> Result<Class> {
-        let axes_len = usize::from(self.cursor.u8()?) * size_of::<u32>();
-        let len = if self.is_packed() { axes_len } else { OLD_ARRAY_RESERVED_LEN + 2 * axes_len };
-        self.cursor.skip(len)?;
-        self.inner_type()?;
-        Ok(Class::Other("array"))
+        let rank = usize::from(self.cursor.u8()?);
+        if !self.is_packed() {
+            self.cursor.skip(OLD_ARRAY_RESERVED_LEN)?;
+        }
+        let shape = self.shape(rank)?;
+        if !self.is_packed() {
+            let _permutation = self.shape(rank)?;
+        }
+        let array = self.array_of(shape)?;
+        ensure!(array.size == self.size, Damaged, "an {array} does not take {} bytes", self.size);
+        Ok(array.class)
+    }
+
+    fn shape(&mut self, rank: usize) -> Result<Vec<usize>> {
+        (0..rank).map(|_| Ok(self.cursor.u32()? as usize)).collect()
+    }
+
+    /// Parses the type of an array's items. Each axis counts as one level of nesting.
+    fn array_of(&mut self, shape: Vec<usize>) -> Result<Datatype> {
+        ensure!(!shape.is_empty() && !shape.contains(&0), Damaged, "an array type has the shape {shape:?}");
+        let item = Datatype::parse(self.cursor, self.limits, self.depth + shape.len() as u64)?;
+        let size = product(shape.iter().chain([&item.size]).map(|&len| len as u64))? as usize;
+        Ok(Datatype { size, class: Class::Array { shape, item: item.into() } })
     }
 
     fn complex(&mut self) -> Result<Class> {

@@ -1,27 +1,42 @@
 //! The fill value messages (specification IV.A.2.e and f).
 
 use super::cursor::Cursor;
+use super::number::Bits;
 use crate::error::Result;
 
-/// The flag of version 3 that says that a value follows.
+/// The flags of version 3 say when the value is written, and whether one follows.
+const FILL_TIME: Bits = Bits { at: 2, len: 2 };
 const HAS_VALUE: u8 = 1 << 5;
+const NEVER: u64 = 1;
 
-/// The stored bytes of the value that unwritten elements have; empty for zeros.
-pub fn parse(cursor: &mut Cursor) -> Result<Vec<u8>> {
+#[derive(Default)]
+pub struct Fill {
+    /// The stored bytes of one element, or nothing for zeros.
+    pub value: Vec<u8>,
+    /// The writer asked that the value never be used. Unwritten elements then read as zeros.
+    pub is_never_used: bool,
+}
+
+pub fn parse(cursor: &mut Cursor) -> Result<Fill> {
     let version = cursor.version(1..=3, "fill value message")?;
-    let has_value = if version == 3 {
-        cursor.u8()? & HAS_VALUE != 0
+    let fill_time;
+    let has_value;
+    if version == 3 {
+        let flags = cursor.u8()?;
+        fill_time = FILL_TIME.of(flags.into());
+        has_value = flags & HAS_VALUE != 0;
     } else {
         let _allocation_time = cursor.u8()?;
-        let _fill_time = cursor.u8()?;
-        cursor.u8()? != 0
-    };
-    if has_value { parse_old(cursor) } else { Ok(Vec::new()) }
+        fill_time = cursor.u8()?.into();
+        has_value = cursor.u8()? != 0;
+    }
+    let fill = if has_value { parse_old(cursor)? } else { Fill::default() };
+    Ok(Fill { is_never_used: fill_time == NEVER, ..fill })
 }
 
 /// Parses the old message, which is also how the new one ends.
-pub fn parse_old(cursor: &mut Cursor) -> Result<Vec<u8>> {
+pub fn parse_old(cursor: &mut Cursor) -> Result<Fill> {
     // A size of -1 means that the value is undefined.
     let len = (cursor.u32()? as i32).max(0);
-    Ok(cursor.take(len as usize)?.to_vec())
+    Ok(Fill { value: cursor.take(len as usize)?.to_vec(), is_never_used: false })
 }

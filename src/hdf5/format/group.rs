@@ -7,7 +7,7 @@ use super::link::Link;
 use super::metadata::Metadata;
 use super::object_header::{ObjectHeader, kind};
 use super::symbol_table::SymbolTable;
-use super::text::stored_form;
+use super::text::{ensure_unambiguous, stored_form};
 use crate::error::Result;
 
 /// The flag of a link info message that has a field for the highest creation order.
@@ -52,7 +52,7 @@ impl Links {
 
     /// All links in no particular order, or the one with the wanted name.
     pub fn read(&self, metadata: &Metadata, wanted: Option<&str>) -> Result<Vec<Link>> {
-        let is_wanted = |link: &Link| wanted.is_none_or(|name| name == link.name);
+        let is_wanted = |link: &Link| wanted.is_none_or(|name| name == link.name.text);
         let mut links = match self {
             Self::Compact(all) => all.iter().filter(|link| is_wanted(link)).cloned().collect(),
             Self::SymbolTable(table) => table.read(metadata, stored_form(wanted))?,
@@ -60,7 +60,10 @@ impl Links {
                 read_dense(metadata, *heap, *name_index, stored_form(wanted))?
             }
         };
-        links.retain(is_wanted);
+        if wanted.is_some() {
+            links.retain(is_wanted);
+            ensure_unambiguous(links.iter().map(|link| &link.name))?;
+        }
         Ok(links)
     }
 }

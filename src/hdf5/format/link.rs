@@ -1,7 +1,7 @@
 //! The link message (specification IV.A.2.g).
 
 use super::cursor::Cursor;
-use super::text::text;
+use super::text::{Name, text};
 use crate::error::Result;
 
 /// These flags are the base-2 logarithm of the width of the name's length.
@@ -17,7 +17,7 @@ const EXTERNAL: u8 = 64;
 
 #[derive(Clone, Debug)]
 pub struct Link {
-    pub name: String,
+    pub name: Name,
     pub target: Target,
 }
 
@@ -45,7 +45,7 @@ impl Link {
             let _character_set = cursor.u8()?;
         }
         let name_len = cursor.uint(1 << (flags & LENGTH_WIDTH_BITS))?;
-        let name = text(cursor.take(name_len as usize)?);
+        let name = Name::new(cursor.take(name_len as usize)?);
         Ok(Self { name, target: Target::parse(cursor, class)? })
     }
 }

@@ -6,7 +6,7 @@
 pub mod attribute;
 pub mod btree1;
 pub mod btree2;
-mod cache_image;
+pub mod cache_image;
 mod checksum;
 pub mod chunk_array;
 mod cursor;
@@ -29,6 +29,7 @@ pub mod number;
 pub mod object_header;
 mod opening;
 mod read_at;
+pub mod reference;
 pub mod selection;
 mod shared;
 pub mod superblock;

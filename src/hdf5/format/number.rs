@@ -101,6 +101,25 @@ impl Number {
         Ok(Self { size, order, form })
     }
 
+    /// The stored bytes of one number as a word.
+    pub fn word(&self, stored: &[u8]) -> u64 {
+        let push = |word: u64, byte: &u8| word << 8 | u64::from(*byte);
+        match self.order {
+            Order::Little => stored.iter().rfold(0, push),
+            Order::Big => stored.iter().fold(0, push),
+            Order::Vax => stored.chunks(2).flat_map(|pair| pair.iter().rev()).fold(0, push),
+        }
+    }
+
+    /// The value of one stored integer. A float gives its bits.
+    pub fn integer(&self, stored: &[u8]) -> i128 {
+        let word = self.word(stored);
+        let Form::Integer { is_signed, bits } = self.form else { return word.into() };
+        let value = i128::from(bits.of(word));
+        let is_negative = is_signed && value >> (bits.len - 1) == 1;
+        if is_negative { value - (1 << bits.len) } else { value }
+    }
+
     /// The type whose bits these are, byte order aside.
     pub fn native(&self) -> Option<Dtype> {
         let width = 8 * self.size as u32;

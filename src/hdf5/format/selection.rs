@@ -1,5 +1,7 @@
 //! Serialised dataspace selections (specification VIII.A).
 
+use std::ops::Range;
+
 use super::cursor::Cursor;
 use super::dataspace::MAX_RANK;
 use crate::error::{Result, bail, ensure};
@@ -70,6 +72,16 @@ impl Selection {
         }
     }
 
+    /// The smallest box that holds the selection, unless that is all of a dataset. No points give no axes.
+    pub fn bounds(&self) -> Option<Vec<Range<u64>>> {
+        match self {
+            Self::All => None,
+            Self::Regular(axes) => Some(axes.iter().map(Blocks::bounds).collect()),
+            Self::Boxes { rank, corners } => Some(bounds_of(corners.chunks(*rank))),
+            Self::Points(points) => Some(bounds_of(points.iter().map(Axes::as_slice))),
+        }
+    }
+
     fn parse_points(cursor: &mut Cursor, width: usize) -> Result<Self> {
         let rank = parse_rank(cursor)?;
         let coordinates = parse_list(cursor, width, rank)?;
@@ -96,6 +108,27 @@ impl Selection {
         let rank = parse_rank(cursor)?;
         Ok(Self::Boxes { rank, corners: parse_list(cursor, width, 2 * rank)? })
     }
+}
+
+impl Blocks {
+    fn bounds(&self) -> Range<u64> {
+        let Some(gaps) = self.count.checked_sub(1) else { return self.start..self.start };
+        let last_block = self.start.saturating_add(gaps.saturating_mul(self.stride));
+        self.start..last_block.saturating_add(self.block)
+    }
+}
+
+fn bounds_of<'a>(points: impl Iterator<Item = &'a [u64]>) -> Vec<Range<u64>> {
+    let mut bounds: Vec<Range<u64>> = Vec::new();
+    for point in points {
+        if bounds.is_empty() {
+            bounds.extend(point.iter().map(|&at| at..at));
+        }
+        for (axis, &at) in bounds.iter_mut().zip(point) {
+            *axis = axis.start.min(at)..axis.end.max(at.saturating_add(1));
+        }
+    }
+    bounds
 }
 
 fn parse_width(cursor: &mut Cursor) -> Result<usize> {

@@ -5,7 +5,7 @@ use super::cursor::Cursor;
 use super::link::{Link, Target};
 use super::local_heap::LocalHeap;
 use super::metadata::Metadata;
-use super::text::text;
+use super::text::{Name, text};
 use crate::error::Result;
 
 /// A symbol node starts with its signature, its version, a reserved byte and the number of its entries.
@@ -80,5 +80,5 @@ fn parse_entry(mut entry: Cursor, heap: &LocalHeap, wanted: Option<&[u8]>) -> Re
     } else {
         Target::Hard(address_field.address()?)
     };
-    Ok(Some(Link { name: text(&name), target }))
+    Ok(Some(Link { name: Name::new(&name), target }))
 }

@@ -2,8 +2,8 @@
 
 use ndarray::{Array, ArrayD, Axis, IxDyn, SliceArg, SliceInfoElem};
 
-use super::convert::{Conversion, cast};
-use crate::buffer::{self, Buffer, Values};
+use super::convert::{cast, convert_stored};
+use crate::buffer::{self, Values};
 use crate::dtype::{Dtype, Element};
 use crate::error::{Result, ensure, error};
 use crate::geometry::Span;
@@ -71,18 +71,7 @@ impl Dataset {
     /// The value that stands for unwritten ones, as one number of the dataset's own type.
     pub(crate) fn fill_number(&self) -> Result<Values> {
         let dtype = self.dtype()?;
-        let mut value = Values::zeroed(dtype, &[])?;
-        let fill = &self.stored.fill;
-        if fill.len() == self.stored.datatype.size {
-            let mut stored = Buffer::default();
-            stored.extend(&fill[self.field_offset()..][..self.datatype().size])?;
-            Conversion::new(self.datatype(), Some(dtype))?.apply(
-                &mut stored,
-                &mut Buffer::default(),
-                value.as_bytes_mut(),
-            )?;
-        }
-        Ok(value)
+        convert_stored(self.datatype(), self.repeated(self.fill(), 1)?, dtype, &[])
     }
 }
 

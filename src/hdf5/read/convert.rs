@@ -3,7 +3,7 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::target::Unremarkable;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Values};
 use crate::dtype::{Dtype, Real, with_real};
 use crate::error::{Result, bail, ensure, error};
 use crate::hdf5::format::datatype::{Class, Datatype, Form, Number, Order};
@@ -37,7 +37,7 @@ impl Conversion {
         let mut conversion =
             Self { size: datatype.size, foreign: None, types: Default::default(), unremarkable };
         let Some(out) = out else { return Ok(conversion) };
-        let (Class::Number(number) | Class::Boolean(number) | Class::Complex(number)) = datatype.class else {
+        let Some(number) = datatype.number() else {
             return Err(datatype.not_numbers());
         };
         let stored = datatype.dtype().unwrap_or(out);
@@ -116,9 +116,33 @@ impl Datatype {
                 [Remedy::choose("field", "chooses one of its fields")],
                 "the values are a {self}"
             ),
-            _ => error!(Request, "the values are strings, not numbers"),
+            _ if self.is_string() => error!(Request, "the values are strings, not numbers"),
+            _ => error!(Request, "the values are of the type {self}, not numbers"),
         }
     }
+}
+
+/// Whether stored values are numbers that need no conversion to be used in memory.
+pub fn is_native(datatype: &Datatype) -> bool {
+    datatype
+        .dtype()
+        .is_some_and(|own| Conversion::new(datatype, Some(own)).is_ok_and(|steps| steps.is_identity()))
+}
+
+/// Converts stored numbers that are in memory already, and fill a shape.
+pub fn convert_stored(
+    datatype: &Datatype,
+    mut stored: Buffer,
+    dtype: Dtype,
+    shape: &[usize],
+) -> Result<Values> {
+    let conversion = Conversion::new(datatype, Some(dtype))?;
+    if conversion.is_identity() {
+        return Ok(Values::new(dtype, shape, stored));
+    }
+    let mut values = Values::zeroed(dtype, shape)?;
+    conversion.apply(&mut stored, &mut Buffer::default(), values.as_bytes_mut())?;
+    Ok(values)
 }
 
 /// Converts values, and fails on one that does not fit.
@@ -198,22 +222,10 @@ fn normalise(number: Number, stored: &[u8], dtype: Dtype, out: &mut [u8]) {
 }
 
 fn decode<T: Real>(number: Number, bytes: &[u8]) -> T {
-    let push = |word: u64, byte: &u8| word << 8 | u64::from(*byte);
-    let word = match number.order {
-        Order::Little => bytes.iter().rfold(0, push),
-        Order::Big => bytes.iter().fold(0, push),
-        Order::Vax => bytes.chunks(2).flat_map(|pair| pair.iter().rev()).fold(0, push),
-    };
     match number.form {
-        Form::Integer { is_signed, bits } => {
-            let value = i128::from(bits.of(word));
-            T::from_i128(if is_signed && value >> (bits.len - 1) == 1 {
-                value - (1 << bits.len)
-            } else {
-                value
-            })
-        }
+        Form::Integer { .. } => T::from_i128(number.integer(bytes)),
         Form::Float { sign, exponent, mantissa, bias, implies_one } => {
+            let word = number.word(bytes);
             let (power, fraction) =
                 (exponent.of(word), mantissa.of(word) as f64 / f64::from(mantissa.len).exp2());
             let magnitude = match power {

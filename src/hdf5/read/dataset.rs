@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use ndarray::{ArrayD, IxDyn};
 
-use super::convert::Conversion;
+use super::convert::{Conversion, convert_stored};
 use super::locator::Locator;
 use super::pass::Pass;
 use super::reader::Reader;
@@ -64,37 +64,24 @@ impl Dataset {
         slice.read_while(out, &proceed)
     }
 
-    /// Reads some of the strings, in row-major order.
-    pub fn read_strings(&self, spans: &[Span]) -> Result<Vec<String>> {
-        ensure!(
-            self.datatype().is_string(),
-            Request,
-            "the values of {} are {}, not strings",
-            self.path(),
-            self.datatype()
-        );
-        let slice = Slice::new(self, spans, None)?;
-        within!(
-            self.file().limits(),
-            chunk_bytes,
-            slice.bytes,
-            "the strings of {} take {} bytes",
-            self.path(),
-            slice.bytes
-        );
-        let mut bytes = Buffer::zeroed(slice.bytes as usize)?;
-        slice.read_into(bytes.get_mut())?;
-        self.stored.place.strings(self.datatype(), bytes.get())
-    }
-
     /// Passes some of the values to `consume` in row-major order, a bounded run of bytes at a time.
     pub fn stream(
         &self,
         spans: &[Span],
         dtype: Dtype,
+        consume: impl FnMut(&[u8]) -> Result<()> + Send,
+    ) -> Result<()> {
+        self.stream_as(spans, Some(dtype), consume)
+    }
+
+    /// The same. Without a type, it passes the stored bytes as they are.
+    pub(crate) fn stream_as(
+        &self,
+        spans: &[Span],
+        dtype: Option<Dtype>,
         mut consume: impl FnMut(&[u8]) -> Result<()> + Send,
     ) -> Result<()> {
-        let slice = Slice::new(self, spans, Some(dtype))?;
+        let slice = Slice::new(self, spans, dtype)?;
         let work = |reader: &mut Reader, (): &mut (), unit: Region, out: &mut Buffer| {
             slice.read(reader, &unit, out.resize((unit.len() * slice.size) as usize)?)
         };
@@ -131,30 +118,25 @@ impl Attribute {
     pub fn read_values(&self, dtype: Option<Dtype>) -> Result<Values> {
         let read = || {
             let dtype = dtype.or(self.datatype().dtype()).ok_or_else(|| self.datatype().not_numbers())?;
-            let conversion = Conversion::new(self.datatype(), Some(dtype))?;
-            let mut values =
-                Values::zeroed(dtype, &self.shape().iter().map(|&len| len as usize).collect::<Vec<_>>())?;
-            let mut stored = Buffer::zeroed(self.stored.bytes.len())?;
-            stored.get_mut().copy_from_slice(&self.stored.bytes);
-            conversion.apply(&mut stored, &mut Buffer::default(), values.as_bytes_mut())?;
-            Ok(values)
+            let shape: Vec<_> = self.shape().iter().map(|&len| len as usize).collect();
+            convert_stored(self.datatype(), Buffer::copied(&self.stored.bytes)?, dtype, &shape)
         };
         read().map_err(|error| self.owner.blame(error))
     }
 }
 
 /// A checked request.
-struct Slice<'a> {
+pub struct Slice<'a> {
     dataset: &'a Dataset,
-    region: Region,
+    pub region: Region,
     dtype: Option<Dtype>,
     /// Output bytes per value, and in all.
-    size: u64,
-    bytes: u64,
+    pub size: u64,
+    pub bytes: u64,
 }
 
 impl<'a> Slice<'a> {
-    fn new(dataset: &'a Dataset, spans: &[Span], dtype: Option<Dtype>) -> Result<Self> {
+    pub fn new(dataset: &'a Dataset, spans: &[Span], dtype: Option<Dtype>) -> Result<Self> {
         let shape = dataset.slice_shape(spans)?;
         let check = || {
             let size = Conversion::new(dataset.datatype(), dtype)?.out_size() as u64;
@@ -222,14 +204,14 @@ impl<'a> Slice<'a> {
         self.region.axes.iter().map(|axis| axis.span.count as usize).collect()
     }
 
-    fn with_pass(&self, run: impl FnOnce(&Pass<Region>) -> Result<()>) -> Result<()> {
+    pub fn with_pass(&self, run: impl FnOnce(&Pass<Region>) -> Result<()>) -> Result<()> {
         let context = self.dataset.file().context();
         let locate = |locator: &mut Locator, unit: &Region| locator.add(self.dataset, unit);
         run(&Pass { context, threads: context.threads(), locate: &locate })
     }
 
     /// Regions that follow each other in the output, cut between chunks where those are small enough.
-    fn units(&self) -> impl Iterator<Item = Region> + Send {
+    pub fn units(&self) -> impl Iterator<Item = Region> + Send {
         let axes = &self.region.axes;
         let split =
             axes.iter().position(|axis| axis.span.count > 1 && axis.stride * self.size <= MOST_UNIT_BYTES);
@@ -258,7 +240,7 @@ impl<'a> Slice<'a> {
         })
     }
 
-    fn read_into(&self, out: &mut [u8]) -> Result<()> {
+    pub fn read_into(&self, out: &mut [u8]) -> Result<()> {
         self.read_while(out, &|| ControlFlow::Continue(()))
     }
 
@@ -275,7 +257,7 @@ impl<'a> Slice<'a> {
         })
     }
 
-    fn read(&self, reader: &mut Reader, unit: &Region, out: &mut [u8]) -> Result<()> {
+    pub fn read(&self, reader: &mut Reader, unit: &Region, out: &mut [u8]) -> Result<()> {
         reader.fill_absent(self.dataset.file().context().access.fills_absent);
         let mut target =
             Target { slices: &mut [out], slice_len: unit.len() as usize, dtype: self.dtype, inspector: None };

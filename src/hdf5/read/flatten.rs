@@ -268,11 +268,10 @@ impl Flattener {
             }
         };
         let (theirs, own) = (source.datatype(), dataset.datatype());
-        // Variable-length strings are addresses in their own file's heap.
-        let is_copy = theirs == own
-            && (own.class != crate::hdf5::format::datatype::Class::VariableString
-                || source.file().id() == dataset.file().id());
-        let is_convertible = is_copy || theirs.dtype().and(own.dtype()).is_some();
+        // A reference would lead to some other object if it were taken for one from the virtual dataset's file.
+        let is_misleading = own.has_references() && source.file().id() != dataset.file().id();
+        let are_numbers = theirs.dtype().is_some() && own.dtype().is_some();
+        let is_convertible = are_numbers || (own.accepts(theirs) && !is_misleading);
         ensure!(
             is_convertible,
             Unsupported,

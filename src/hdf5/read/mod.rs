@@ -22,13 +22,16 @@ mod piece;
 mod presence;
 mod reader;
 mod region;
+mod stored;
 mod target;
 
-pub use convert::cast;
+pub use convert::{cast, convert_stored, is_native};
 pub use flatten::Content;
 pub use locator::Locator;
+pub use mover::gather;
 pub use pass::Pass;
 pub use presence::Presence;
 pub use reader::Reader;
 pub use region::{Axis, Region};
+pub use stored::{Portion, Repacking};
 pub use target::{Inspector, Origin, Run, Target, Unremarkable};

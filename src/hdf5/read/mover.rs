@@ -106,7 +106,7 @@ impl Mover {
 }
 
 /// Takes the first `size` bytes of every `step`.
-fn gather(values: &[u8], step: usize, out: &mut [u8], size: usize) {
+pub fn gather(values: &[u8], step: usize, out: &mut [u8], size: usize) {
     #[inline(always)]
     fn sized(values: &[u8], step: usize, out: &mut [u8], size: usize) {
         for (out, value) in out.chunks_exact_mut(size).zip(values.chunks(step)) {

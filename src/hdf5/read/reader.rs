@@ -128,7 +128,7 @@ impl Reader {
     }
 }
 
-fn absence(reason: Error) -> Error {
+pub fn absence(reason: Error) -> Error {
     let remedy = Remedy::set("missing", "fill", "reads the fill value instead");
     reason.with_kind(ErrorKind::Missing).with_note("its values are missing").with_remedy(remedy)
 }
@@ -218,7 +218,7 @@ impl Queue {
                     files: &mut self.raw_files,
                     fills_absent: self.fills_absent,
                 },
-                (None, _) => Bytes::Repeated(fill_of(dataset)),
+                (None, _) => Bytes::Repeated(dataset.fill()),
             };
             for Queued { piece, .. } in of_chunk {
                 self.mover.run(piece, dataset, &conversion, target, |at, out| bytes.copy(at, out))?;
@@ -252,6 +252,8 @@ impl Queue {
             _ => (None, 0),
         };
         let Some(entry) = entry else { return Ok(None) };
+        // libhdf5 ignores whatever follows the values of a chunk that was written past all filters.
+        let size = if entry.filter_mask == u32::MAX { entry.size.min(total) } else { entry.size };
         let pipeline = Pipeline {
             filters: dataset.filters(),
             skipped: entry.filter_mask,
@@ -260,7 +262,7 @@ impl Queue {
             total: total as usize,
         };
         let mut decoder = self.idle.pop().unwrap_or_default();
-        decoder.open(self.lookup.view(file)?, file.offset_of(entry.address), entry.size, pipeline)?;
+        decoder.open(self.lookup.view(file)?, file.offset_of(entry.address), size, pipeline)?;
         let bytes = if is_seekable(dataset.filters()) { 0 } else { total };
         Ok(Some(OpenChunk { dataset: dataset.clone(), key, entry, bytes, is_sampled: false, decoder }))
     }
@@ -322,7 +324,7 @@ impl Bytes<'_> {
                     let out = &mut out[share.start as usize - at..share.end as usize - at];
                     match file {
                         Ok(file) => return file.copy(0, out),
-                        Err(_) if *fills_absent => repeat(fill_of(dataset), share.start as usize, out),
+                        Err(_) if *fills_absent => repeat(dataset.fill(), share.start as usize, out),
                         Err(reason) => return Err(absence(reason)),
                     }
                     Ok(())
@@ -331,11 +333,6 @@ impl Bytes<'_> {
         }
         Ok(())
     }
-}
-
-fn fill_of(dataset: &Dataset) -> &[u8] {
-    let fill = &dataset.stored.fill;
-    if fill.len() == dataset.stored.datatype.size { fill } else { &[] }
 }
 
 /// Fills `out` with the bytes from `at` on of an endless row of one element.

@@ -16,6 +16,7 @@ from ._file import Datatype, ExternalLink, File, Group, HardLink, SoftLink
 from ._options import Options
 from ._records import Checkup, Fault, Geometry, Info
 from ._stack import FrameStack, open
+from ._types import Empty, Reference, RegionReference
 
 __version__: str = _h5frames.VERSION
 
@@ -26,6 +27,7 @@ __all__ = [
     "DataError",
     "Dataset",
     "Datatype",
+    "Empty",
     "ExternalLink",
     "Fault",
     "File",
@@ -36,6 +38,8 @@ __all__ = [
     "Info",
     "MissingDataError",
     "Options",
+    "Reference",
+    "RegionReference",
     "SoftLink",
     "open",
 ]

@@ -11,10 +11,11 @@ from . import _h5frames
 from ._arguments import Path
 from ._dataset import Dataset
 from ._file_object import Readable, source_of
-from ._node import Handles, Node, numpy_dtype
+from ._node import Handles, Node, listed_name, stored_name
 from ._options import Io, Missing
 from ._recipe import located, url_settings
 from ._settings import settings
+from ._types import Reference, numpy_dtype
 
 T = TypeVar("T")
 
@@ -39,42 +40,48 @@ class ExternalLink:
     path: str
 
 
-class Datatype:
+class Datatype(Node[_h5frames.NamedDatatype]):
     """A type that is stored under a name."""
-
-    def __init__(self, native: _h5frames.Datatype) -> None:
-        self._native = native
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return numpy_dtype(self._native)
+        return numpy_dtype(self._native.datatype)
 
     def __repr__(self) -> str:
-        return f"<h5frames.Datatype {str(self._native)!r}>"
+        return f"<h5frames.Datatype {str(self._native.datatype) if self else 'closed'!r}>"
 
 
 class Group(Node[_h5frames.Group], Mapping[str, Any]):
-    """A mapping from names, in sorted order, to `Group`s and `Dataset`s. A key may be a path."""
+    """A mapping from names, in sorted order, to `Group`s and `Dataset`s. A key may be a path or a `Reference`."""
 
-    def __getitem__(self, path: str) -> Any:
+    def __getitem__(self, key: str | bytes | Reference) -> Any:
         try:
-            return self._wrap(self._native.get(path))
+            if isinstance(key, Reference):
+                return self._wrap(self._native.dereference(key._native))
+            return self._wrap(self._native.get(stored_name(key)))
         except FileNotFoundError as error:
             raise KeyError(str(error)) from error
 
-    def get(self, path: str, default: Any = None, *, getlink: bool = False) -> Any:
-        """The object at a path or, with `getlink`, its `HardLink`, `SoftLink` or `ExternalLink`."""
+    def get(self, path: Any, default: Any = None, getclass: bool = False, getlink: bool = False) -> Any:
+        """The object at a path or, with `getlink`, its `HardLink`, `SoftLink` or `ExternalLink`.
+
+        With `getclass`, it gives the class of that instead.
+        """
         try:
-            return self._link(path) if getlink else self[path]
+            found = self._link(stored_name(path)) if getlink else self[path]
         except KeyError:
             return default
+        return type(found) if getclass else found
 
     def __contains__(self, path: object) -> bool:
         """Whether there is such a link, even one that leads nowhere."""
-        return isinstance(path, str) and self.get(path, getlink=True) is not None
+        return isinstance(path, str | bytes) and self.get(path, getlink=True) is not None
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(list(self))
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._native.names())
+        return map(listed_name, self._native.names())
 
     def __len__(self) -> int:
         return len(self._native.names())
@@ -108,15 +115,17 @@ class Group(Node[_h5frames.Group], Mapping[str, Any]):
     def _ipython_key_completions_(self) -> list[str]:
         return list(self)
 
-    def _wrap(self, native: _h5frames.Group | _h5frames.Dataset | _h5frames.Datatype) -> Any:
+    def _wrap(self, native: _h5frames.Group | _h5frames.Dataset | _h5frames.NamedDatatype) -> Any:
         if isinstance(native, _h5frames.Group):
             return Group(native, self._handles)
-        return Dataset(native, self._handles) if isinstance(native, _h5frames.Dataset) else Datatype(native)
+        if isinstance(native, _h5frames.Dataset):
+            return Dataset(native, self._handles)
+        return Datatype(native, self._handles)
 
-    def _link(self, path: str) -> HardLink | SoftLink | ExternalLink:
-        folder, slash, name = path.rstrip("/").rpartition("/")
+    def _link(self, path: bytes) -> HardLink | SoftLink | ExternalLink:
+        folder, slash, name = path.rstrip(b"/").rpartition(b"/")
         holder = self[folder + slash]
-        if path and name in ("", ".") and isinstance(holder, Group):
+        if path and name in (b"", b".") and isinstance(holder, Group):
             return HardLink()
         link = holder._native.link(name) if isinstance(holder, Group) else None
         if link is None:
@@ -135,6 +144,8 @@ class File(Group):
         mode: Only "r".
         missing: Whether an absent virtual source is an "error", or reads as the "fill" value.
         allow, threads, io, limit, storage_options: As for `h5frames.open`.
+        swmr, locking, libver, rdcc_nbytes, rdcc_nslots, rdcc_w0: Accepted from scripts for h5py. None is needed,
+            since a file that a writer has open reads like any other, and nothing is locked or cached.
     """
 
     mode = "r"
@@ -150,6 +161,12 @@ class File(Group):
         io: Io = "auto",
         limit: Mapping[str, int] | None = None,
         storage_options: Mapping[str, Any] | None = None,
+        swmr: bool = False,
+        locking: bool | str | None = None,
+        libver: str | tuple[str, str] | None = None,
+        rdcc_nbytes: int | None = None,
+        rdcc_nslots: int | None = None,
+        rdcc_w0: float | None = None,
     ) -> None:
         if mode != "r":
             raise ValueError(f"h5frames only reads, so the mode must be 'r', not {mode!r}")
@@ -163,8 +180,14 @@ class File(Group):
                     {"missing": missing, "allow": allow, "threads": threads, "io": io, "limit": limit}
                 ),
             ),
-            Handles(is_in_memory=isinstance(source, bytes)),
+            Handles(File._of_root, is_in_memory=isinstance(source, bytes), has_name=isinstance(source, str)),
         )
+
+    @classmethod
+    def _of_root(cls, root: _h5frames.Group, handles: Handles) -> Self:
+        file = cls.__new__(cls)
+        Group.__init__(file, root, handles)
+        return file
 
     @property
     def filename(self) -> str:

@@ -1,33 +1,45 @@
-"""What groups and datasets share: a name, a file, attributes, and the NumPy types of their values."""
+"""What groups, datasets and named types share: a name, a file and attributes."""
 
+import os
 import posixpath
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
-
-import numpy as np
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Generic, TypeVar
 
 from . import _h5frames
-from ._errors import DataError
+from ._types import Empty, assemble, decoded, numpy_dtype
 
-if TYPE_CHECKING:
-    from ._file import File, Group
-
-Native = TypeVar("Native", _h5frames.Group, _h5frames.Dataset)
+Native = TypeVar("Native", _h5frames.Group, _h5frames.Dataset, _h5frames.NamedDatatype)
 
 
 class Handles:
     """The native objects that came from one `File`, so that closing it releases them all."""
 
-    def __init__(self, is_in_memory: bool) -> None:
+    def __init__(
+        self, as_file: Callable[[_h5frames.Group, "Handles"], Any], is_in_memory: bool, has_name: bool
+    ) -> None:
+        self.as_file = as_file
         self.is_in_memory = is_in_memory
         self.is_closed = False
         self.natives: dict[int, Any] = {}
+        # File objects have no names that could tell them apart.
+        self._token = None if has_name else object()
+        self._identities: dict[str, object] = {}
+
+    def identity(self, filename: str) -> object:
+        """What all the names of one file have in common."""
+        if filename not in self._identities:
+            self._identities[filename] = self._token, os.path.realpath(filename)
+        return self._identities[filename]
 
 
 class Node(Generic[Native]):
+    """Two nodes are equal if they are one object, by whichever links they were reached."""
+
     def __init__(self, native: Native, handles: Handles) -> None:
+        node = native.node
         self._handles = handles
-        self._place: tuple[str, str] = native.filename, native.path
+        self._place: tuple[str, str] = node.filename, node.path
+        self._identity: tuple[object, int] = handles.identity(self._place[0]), node.address
         handles.natives[id(self)] = native
 
     def __del__(self) -> None:
@@ -47,19 +59,14 @@ class Node(Generic[Native]):
         return self._place[1]
 
     @property
-    def file(self) -> "File":
-        """The file that holds it."""
-        from ._file import File
-
-        file = File.__new__(File)
-        Node.__init__(file, self._native.root(), self._handles)
-        return file
+    def file(self) -> Any:
+        """The `File` that holds it."""
+        return self._handles.as_file(_h5frames.root_of(self._native.node), self._handles)
 
     @property
-    def parent(self) -> "Group":
-        """The group that holds it."""
-        parent: Group = self.file[posixpath.dirname(self.name)]
-        return parent
+    def parent(self) -> Any:
+        """The `Group` that holds it."""
+        return self.file[posixpath.dirname(self.name)]
 
     @property
     def attrs(self) -> "Attributes":
@@ -70,10 +77,10 @@ class Node(Generic[Native]):
         return not self._handles.is_closed
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Node) and self._place == other._place
+        return isinstance(other, Node) and self._identity == other._identity
 
     def __hash__(self) -> int:
-        return hash(self._place)
+        return hash(self._identity)
 
     def __reduce__(self) -> Any:
         raise TypeError(f"a {type(self).__name__} cannot be pickled; the stack from h5frames.open can")
@@ -85,26 +92,32 @@ class Attributes(Mapping[str, Any]):
     def __init__(self, owner: Node[Any]) -> None:
         self._owner = owner
 
-    def __getitem__(self, name: str) -> Any:
-        attribute = self._owner._native.attribute(name)
+    @property
+    def _node(self) -> _h5frames.Node:
+        node: _h5frames.Node = self._owner._native.node
+        return node
+
+    def __getitem__(self, name: str | bytes) -> Any:
+        attribute = self._node.attribute(stored_name(name))
         if attribute is None:
-            raise KeyError("{}::{}: there is no attribute {}".format(*self._owner._place, name))
-        if not attribute.datatype.is_string:
-            values = attribute.read()
-            return (values != 0 if attribute.datatype.is_boolean else values)[()]
-        strings, dtype = attribute.read_strings(), numpy_dtype(attribute.datatype)
-        if dtype.kind == "S":
-            strings = [string.encode() for string in strings]
-        return np.array(strings, dtype).reshape(attribute.shape)[()]
+            shown = name if isinstance(name, str) else repr(name)
+            raise KeyError("{}::{}: there is no attribute {}".format(*self._owner._place, shown))
+        if attribute.shape is None:
+            return Empty(numpy_dtype(attribute.datatype))
+        values = assemble(attribute.read(), numpy_dtype(attribute.datatype), attribute.shape)
+        if values.dtype.metadata and isinstance(values.dtype.metadata.get("vlen"), type):
+            # Bytes that are not UTF-8 become surrogates, from which encoding gets them back.
+            values = decoded(values, "utf-8", "surrogateescape", values.dtype)
+        return values[()]
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self._owner._native.attribute(name) is not None
+        return isinstance(name, str | bytes) and self._node.attribute(stored_name(name)) is not None
 
     def __iter__(self) -> Iterator[str]:
-        return (attribute.name for attribute in self._owner._native.attributes())
+        return (listed_name(attribute.name) for attribute in self._node.attributes())
 
     def __len__(self) -> int:
-        return len(self._owner._native.attributes())
+        return len(self._node.attributes())
 
     def _ipython_key_completions_(self) -> list[str]:
         return list(self)
@@ -113,11 +126,15 @@ class Attributes(Mapping[str, Any]):
         return f"<attributes of {self._owner!r}>"
 
 
-def numpy_dtype(datatype: _h5frames.Datatype) -> np.dtype[Any]:
-    if datatype.number:
-        return np.dtype(bool if datatype.is_boolean else datatype.number)
-    if datatype.is_string:
-        return np.dtype(object if str(datatype) == "string" else f"S{datatype.size}")
-    if datatype.fields:
-        return np.dtype([(name, numpy_dtype(field)) for name, field in datatype.fields])
-    raise DataError(f"values of the type {datatype} cannot be read")
+def stored_name(name: str | bytes) -> bytes:
+    if not isinstance(name, str | bytes):
+        raise TypeError(f"a name must be str or bytes, not {type(name).__name__}")
+    return bytes(name) if isinstance(name, bytes) else name.encode("utf-8", "surrogateescape")
+
+
+def listed_name(stored: bytes) -> Any:
+    """As in h5py, a name that is not UTF-8 stays bytes."""
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return stored
