@@ -73,11 +73,11 @@ pub use hdf5::format::reference::ObjectReference;
 pub use hdf5::values::numpy_type_in_tag;
 pub use hdf5::values::{ByteStrings, Column, Dimension};
 pub use limits::Limits;
-pub use reduce::{Reduction, Rows, Sparse, SparseOptions, Stats};
+pub use reduce::{Matrix, Projection, Reduction, Rings, Rows, Sparse, SparseOptions, Stats, Weights};
 pub use remedy::{Remedy, Setting};
 pub use request::{
-    AxisRange, Center, Correction, Frames, Invalid, Missing, OptionGroup, OptionKind, OptionSpec, Reference,
-    Request, ScanShape,
+    AxisRange, Center, Correction, Frames, Invalid, Missing, Number, Numbers, OptionGroup, OptionKind,
+    OptionSpec, Reference, Request, ScanShape,
 };
 pub use scan::{Fault, Geometry, Info, MaskInfo, Origin, Role, RoleCounts, Source};
 pub use storage::{FileState, Io, RemoteFile, Reply, Storage, Store};

@@ -35,6 +35,8 @@ pub struct Limits {
     /// Objects, mappings or unwritten chunks visited for one search or piece of a read. Heap objects that
     /// values share count too. Default: 2²².
     pub steps: u64,
+    /// Values in one result of weighted sums, at eight bytes each. Default: 2³⁰.
+    pub weighted_sums: u64,
 }
 
 impl Default for Limits {
@@ -49,6 +51,7 @@ impl Default for Limits {
             link_hops: 32,
             metadata_bytes: 1 << 30,
             steps: 1 << 22,
+            weighted_sums: 1 << 30,
         }
     }
 }
@@ -66,6 +69,7 @@ impl Limits {
             ("link_hops", &mut self.link_hops),
             ("metadata_bytes", &mut self.metadata_bytes),
             ("steps", &mut self.steps),
+            ("weighted_sums", &mut self.weighted_sums),
         ];
         match fields.iter_mut().find(|(known, _)| *known == name) {
             Some((_, field)) => **field = value,

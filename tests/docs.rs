@@ -62,9 +62,20 @@ fn the_manual_is_true() {
 fn every_help_has_an_example_that_runs() {
     let folder = tempfile::tempdir().unwrap();
     shell(&format!("cp '{ROOT}'/fixtures/eiger/* ."), folder.path());
-    for command in
-        ["", "info", "read", "sum", "stats", "sparse", "preview", "check", "ls", "dump", "completions"]
-    {
+    for command in [
+        "",
+        "info",
+        "read",
+        "sum",
+        "stats",
+        "project",
+        "sparse",
+        "preview",
+        "check",
+        "ls",
+        "dump",
+        "completions",
+    ] {
         let help =
             String::from_utf8(shell(&format!("h5frames {command} --help"), folder.path()).stdout).unwrap();
         let example = help.split_once("Example:").unwrap().1.split_whitespace().collect::<Vec<_>>().join(" ");

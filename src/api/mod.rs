@@ -1,6 +1,7 @@
 //! The handles that Rust code uses: thin builders over a request, and a method for each result.
 
 mod open_options;
+mod project;
 mod references;
 mod results;
 mod scan_shape;

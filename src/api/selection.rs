@@ -1,7 +1,7 @@
 //! A request on a stack, and the way from it to a job.
 
 use std::fmt;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -377,6 +377,16 @@ impl Selection {
     /// Another request on the same stack, with the same observer.
     pub(crate) fn with_request(&self, request: Request) -> Self {
         self.observing(self.opened.select_with(request))
+    }
+
+    /// The same for a rectangle of its frames, which must be whole. What it has worked out carries over.
+    pub(super) fn narrowed_to(&self, rectangle: [Range<u64>; 2]) -> Result<Self> {
+        let mut known = Known { frames: self.frame_list()?.clone().into(), ..Known::default() };
+        if let Some(correction) = self.known.correction.get() {
+            known.correction = correction.cropped(self.stack.frame_shape(), &rectangle)?.into();
+        }
+        let [rows, columns] = rectangle;
+        Ok(Self { known: Arc::new(known), ..self.clone().roi(rows, columns) })
     }
 
     /// Gives another selection this one's observer.

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::cache_entry::CacheEntry;
 use super::progress::{Observer, Progress};
 use super::tiling::{Depth, Tiling, Unit};
+use super::wanted_rows::WantedRows;
 use crate::error::{Result, ensure};
 use crate::hdf5::read::{Locator, Pass};
 use crate::prepare::{Masks, locate};
@@ -25,6 +26,8 @@ pub struct Job {
     pub plan: Plan,
     pub tiling: Tiling,
     pub means: Means,
+    /// A worker leaves the other rows out of its bands.
+    pub wanted_rows: WantedRows,
     pub(super) cached: Option<Cached>,
     pub(super) masks: Arc<Masks>,
     /// The stored frames that are done and that there are, which its subsets count towards too.
@@ -48,6 +51,7 @@ impl Job {
             plan,
             tiling,
             means,
+            wanted_rows: WantedRows::all(),
             cached: None,
             masks: Arc::default(),
             done: Arc::default(),
@@ -87,7 +91,10 @@ impl Job {
     pub fn with_pass(&self, run: impl FnOnce(&Pass<Unit>) -> Result<()>) -> Result<()> {
         let locate = |locator: &mut Locator, unit: &Unit| match self.cached {
             Some(_) => Ok(()),
-            None => locate(locator, &self.plan, &unit.frames, &unit.rows),
+            None => self
+                .wanted_rows
+                .within(unit.rows.clone())
+                .try_for_each(|rows| locate(locator, &self.plan, &unit.frames, &rows)),
         };
         run(&Pass { context: &self.plan.scan.context, threads: self.means.threads, locate: &locate })
     }

@@ -11,6 +11,7 @@ mod dense;
 mod job;
 mod progress;
 mod tiling;
+mod wanted_rows;
 mod worker;
 
 pub use batches::{Batch, Batches};
@@ -19,4 +20,5 @@ pub use check::Checkup;
 pub use job::{Job, Means};
 pub use progress::{Observer, Progress};
 pub use tiling::{Depth, Unit};
+pub use wanted_rows::WantedRows;
 pub use worker::{RawBand, Worker};

@@ -41,7 +41,7 @@ impl Worker {
         let mut unreported = 0;
         for first in unit.frames.clone().step_by(together as usize) {
             let frames = first..unit.frames.end.min(first + together);
-            for rows in job.tiling.bands(&unit.rows) {
+            for rows in job.tiling.bands(&unit.rows).flat_map(|rows| job.wanted_rows.within(rows)) {
                 let needed = match job.plan.gathered() {
                     Some(chosen) => chosen.needed_rows(&rows),
                     None => Some(rows),

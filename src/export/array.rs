@@ -6,6 +6,7 @@ use std::path::Path;
 use super::sink::{Push, Sink};
 use super::{records, tiff};
 use crate::api::Selection;
+use crate::buffer::Values;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result, bail, ensure};
 use crate::geometry::Span;
@@ -133,7 +134,7 @@ pub fn write_image(
     valid: Option<&mut dyn Sink>,
 ) -> Result<()> {
     let shape = &selection.shape()?[1..];
-    let mut image = match valid {
+    let image = match valid {
         None => selection.reduce(reduction)?,
         Some(valid) => {
             let (image, flags) = selection.reduce_with_validity(reduction)?;
@@ -143,11 +144,20 @@ pub fn write_image(
             image
         }
     };
-    let written = WrittenType::new(format, image.dtype(), selection.request().dtype());
-    if written.dtype != image.dtype() {
-        image = image.converted(written.dtype).map_err(|error| written.explain(error))?;
-    }
-    write(out, format, written.dtype, shape, |push| push(image.as_bytes()))
+    write_values(image, shape, selection.request().dtype(), format, out)
+}
+
+/// Writes a result that is in memory, under a shape with as many values.
+pub(super) fn write_values(
+    values: Values,
+    shape: &[u64],
+    requested: Option<Dtype>,
+    format: Format,
+    out: &mut dyn Sink,
+) -> Result<()> {
+    let written = WrittenType::new(format, values.dtype(), requested);
+    let values = values.converted(written.dtype).map_err(|error| written.explain(error))?;
+    write(out, format, written.dtype, shape, |push| push(values.as_bytes()))
 }
 
 /// Streams part of a dataset, as its own type or another, under a shape with as many values.

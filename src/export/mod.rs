@@ -16,7 +16,9 @@ mod array;
 mod json;
 mod mask;
 mod npz;
+mod palette;
 mod preview;
+mod projection;
 mod records;
 mod sink;
 mod table;
@@ -27,5 +29,8 @@ pub use json::write_json;
 pub use mask::read_mask;
 pub use npz::write_npz;
 pub use preview::write_preview;
+pub use projection::{
+    write_projection, write_projection_header, write_projection_picture, write_projection_rows,
+};
 pub use sink::Sink;
 pub use table::{write_stats, write_text};

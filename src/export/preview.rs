@@ -1,20 +1,14 @@
 //! A picture of a scan.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::ops::Range;
 
+use super::palette::{INVALID, OUTLINE, SHADES, write_png};
 use crate::api::Selection;
 use crate::dtype::Dtype;
 use crate::error::Result;
 use crate::reduce::Reduction;
 use crate::request::{Orientation, Request};
-
-// The palette has the shades of the colour map, and then one entry each for invalid pixels and the outline.
-const SHADES: u8 = 254;
-const INVALID: u8 = 254;
-const OUTLINE: u8 = 255;
-const GREY: [u8; 3] = [128, 128, 128];
-const RED: [u8; 3] = [255, 48, 48];
 
 /// The scale spans at most this factor, so that one tiny value cannot wash the picture out.
 const MOST_CONTRAST: f32 = 1e9;
@@ -45,11 +39,7 @@ pub fn write_preview(selection: &Selection, out: &mut dyn Write) -> Result<()> {
     if window != [0..height as u64, 0..width as u64] {
         draw_outline(&mut picture, [height, width], window);
     }
-    match write_png(&picture, [height, width], out) {
-        Ok(()) => Ok(()),
-        Err(png::EncodingError::IoError(error)) => Err(error.into()),
-        Err(error) => Err(io::Error::other(error).into()),
-    }
+    write_png(&picture, [height, width], out)
 }
 
 /// Turns sums into shades through a table, which saves a logarithm for each pixel.
@@ -94,27 +84,6 @@ fn draw_outline(picture: &mut [u8], [height, width]: [usize; 2], [rows, columns]
             }
         }
     }
-}
-
-fn write_png(
-    picture: &[u8],
-    [height, width]: [usize; 2],
-    out: &mut dyn Write,
-) -> Result<(), png::EncodingError> {
-    let mut palette = Vec::new();
-    for shade in 0..SHADES {
-        palette.extend(colorous::VIRIDIS.eval_rational(shade.into(), SHADES.into()).into_array());
-    }
-    palette.extend(GREY);
-    palette.extend(RED);
-
-    let mut encoder = png::Encoder::new(out, width as u32, height as u32);
-    encoder.set_color(png::ColorType::Indexed);
-    encoder.set_palette(palette);
-    encoder.set_compression(png::Compression::Fast);
-    let mut writer = encoder.write_header()?;
-    writer.write_image_data(picture)?;
-    writer.finish()
 }
 
 /// The whole frame with a selection's bins and flips, and the rows and columns of it that are selected.

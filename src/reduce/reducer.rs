@@ -1,5 +1,7 @@
 //! The trait that every computed result implements.
 
+use std::ops::Range;
+
 use super::band::Band;
 use crate::dtype::Real;
 use crate::engine::Job;
@@ -34,6 +36,13 @@ pub trait Reducer: Sync {
 
     /// Gets ready, before any band.
     fn start(&mut self, outline: &Outline) -> Result<Self::Total>;
+
+    /// The rows of a prepared frame that it looks at, if those are not all. Others may then be left out of the bands.
+    ///
+    /// It is asked after [`start`](Self::start).
+    fn wanted_rows(&self) -> Option<Vec<Range<usize>>> {
+        None
+    }
 
     /// Takes one band, on any thread. A run's bands come in order: all the rows of some frames, then the next frames.
     fn add(

@@ -2,14 +2,18 @@
 
 use super::band::Band;
 use super::reducer::{Outline, Reducer};
-use crate::engine::{Unit, Worker};
+use crate::engine::{Unit, WantedRows, Worker};
 use crate::error::Result;
 use crate::hdf5::read::Reader;
 
 /// The job's plan must compute, in the reducer's type and with what it needs.
 pub fn run<R: Reducer>(mut reducer: R, outline: &Outline) -> Result<R::Output> {
-    let job = outline.job;
     let mut total = reducer.start(outline)?;
+    let mut job = outline.job.clone();
+    if let Some(rows) = reducer.wanted_rows() {
+        job.wanted_rows = WantedRows::new(&job.plan, rows);
+    }
+    let job = &job;
     let units: Box<dyn Iterator<Item = Unit> + Send> = if reducer.needs().whole_frames {
         Box::new(job.units(u64::MAX))
     } else {

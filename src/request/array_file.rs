@@ -23,22 +23,36 @@ const LONGEST_NPY_HEADER: u32 = 1 << 16;
 /// Whether a name is that of a `.npy` or `.tif` file, and so not that of an HDF5 source.
 pub fn is_array_file(source: &OsStr) -> bool {
     let Source { file, path } = Source::parse(source);
-    let extension = file.extension().map(|extension| extension.to_string_lossy().to_lowercase());
-    path.is_none() && matches!(extension.as_deref(), Some("npy" | "tif" | "tiff"))
+    path.is_none() && matches!(extension_of(&file).as_deref(), Some("npy" | "tif" | "tiff"))
 }
 
-/// Reads a `.npy` or `.tif` file, or `FILE::/path`. Booleans become bytes.
-pub fn read_array(source: &OsStr, access: &Access) -> Result<Values> {
+/// A file's extension in small letters. A URL's query is no part of it.
+pub fn extension_of(file: &Path) -> Option<String> {
+    let name = Url::of(file).map_or(file, |url| Path::new(url.place));
+    name.extension().map(|extension| extension.to_string_lossy().to_lowercase())
+}
+
+/// What a file holds.
+pub struct StoredArray {
+    /// Booleans are bytes.
+    pub values: Values,
+    pub is_boolean: bool,
+}
+
+/// Reads a `.npy` or `.tif` file, or `FILE::/path`.
+pub fn read_array(source: &OsStr, access: &Access) -> Result<StoredArray> {
     let Source { file, path } = Source::parse(source);
-    let name = Url::of(&file).map_or(file.as_path(), |url| Path::new(url.place));
-    let extension = name.extension().map(|extension| extension.to_string_lossy().to_lowercase());
+    let extension = extension_of(&file);
     let read = || match (&path, extension.as_deref()) {
         (Some(path), _) => {
             let dataset = Context::new(access.clone()).open(&file)?.dataset(path)?;
             check_size(dataset.shape(), &access.limits)?;
-            dataset.read_values(&[], None)
+            Ok(StoredArray {
+                values: dataset.read_values(&[], None)?,
+                is_boolean: dataset.datatype().is_boolean(),
+            })
         }
-        (None, Some("npy")) => from_npy(open(&file, access)?, &access.limits),
+        (None, Some("npy")) => from_npy(&mut BufReader::new(open(&file, access)?), &access.limits),
         #[cfg(feature = "export")]
         (None, Some("tif" | "tiff")) => from_tiff::read(open(&file, access)?, &access.limits),
         #[cfg(not(feature = "export"))]
@@ -48,12 +62,12 @@ pub fn read_array(source: &OsStr, access: &Access) -> Result<Values> {
     read().map_err(|error| error.in_file(&file))
 }
 
-trait Seekable: Read + Seek {}
+pub trait Seekable: Read + Seek {}
 
 impl<T: Read + Seek> Seekable for T {}
 
 /// Opens a file that is not HDF5. One at a URL is fetched whole, since all of it is needed.
-fn open(path: &Path, access: &Access) -> Result<Box<dyn Seekable>> {
+pub fn open(path: &Path, access: &Access) -> Result<Box<dyn Seekable>> {
     if !is_url(path) {
         return Ok(Box::new(std::fs::File::open(path)?));
     }
@@ -72,7 +86,7 @@ fn check_size(shape: &[u64], limits: &Limits) -> Result<()> {
 }
 
 /// What the header of an npy file says. It is written as a Python dictionary.
-struct NpyHeader {
+pub struct NpyHeader {
     /// NumPy's description of the type, such as `<u2`.
     description: String,
     is_column_major: bool,
@@ -80,7 +94,7 @@ struct NpyHeader {
 }
 
 impl NpyHeader {
-    fn read(file: &mut impl Read) -> Option<Self> {
+    pub fn read(file: &mut impl Read) -> Option<Self> {
         let mut start = [0; 8];
         file.read_exact(&mut start).ok().filter(|()| start.starts_with(b"\x93NUMPY"))?;
         let major_version = start[6];
@@ -100,10 +114,9 @@ impl NpyHeader {
     }
 }
 
-fn from_npy(file: impl Read, limits: &Limits) -> Result<Values> {
-    let mut file = BufReader::new(file);
+pub fn from_npy(file: &mut impl Read, limits: &Limits) -> Result<StoredArray> {
     let NpyHeader { description, is_column_major, shape } =
-        NpyHeader::read(&mut file).ok_or_else(|| error!(Damaged, "this is not an npy file"))?;
+        NpyHeader::read(file).ok_or_else(|| error!(Damaged, "this is not an npy file"))?;
     let dtype = match description.get(1..) {
         Some("b1") => Some(Dtype::U8),
         name => name.and_then(|name| name.parse::<Dtype>().ok()).filter(|dtype| !dtype.is_complex()),
@@ -116,7 +129,10 @@ fn from_npy(file: impl Read, limits: &Limits) -> Result<Values> {
     if description.starts_with('>') {
         values.as_bytes_mut().chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
     }
-    if is_column_major { in_row_major_order(&values, &shape) } else { Ok(values) }
+    if is_column_major {
+        values = in_row_major_order(&values, &shape)?;
+    }
+    Ok(StoredArray { values, is_boolean: description.ends_with("b1") })
 }
 
 fn in_row_major_order(column_major: &Values, shape: &[u64]) -> Result<Values> {
@@ -141,6 +157,7 @@ mod from_tiff {
     use tiff::tags::Tag;
     use tiff::{ColorType, TiffError};
 
+    use super::StoredArray;
     use crate::buffer::Values;
     use crate::error::{Error, Result, bail, ensure, error};
     use crate::limits::Limits;
@@ -154,7 +171,7 @@ mod from_tiff {
         }
     }
 
-    pub fn read(file: impl Read + Seek, limits: &Limits) -> Result<Values> {
+    pub fn read(file: impl Read + Seek, limits: &Limits) -> Result<StoredArray> {
         let mut decoder = Decoder::new(BufReader::new(file)).map_err(failure)?;
         let (columns, rows) = decoder.dimensions().map_err(failure)?;
         let ColorType::Gray(bits @ (1 | 8..)) = decoder.colortype().map_err(failure)? else {
@@ -173,7 +190,7 @@ mod from_tiff {
         super::check_size(&[rows.into(), columns.into()], limits)?;
 
         let shape @ [_, columns] = [rows as usize, columns as usize];
-        match decoder.read_image().map_err(failure)? {
+        let values = match decoder.read_image().map_err(failure)? {
             DecodingResult::U8(mut bytes) => {
                 if is_inverted {
                     bytes.iter_mut().for_each(|byte| *byte = !*byte);
@@ -196,6 +213,7 @@ mod from_tiff {
             DecodingResult::F16(values) => Values::from_slice(&shape, &values),
             DecodingResult::F32(values) => Values::from_slice(&shape, &values),
             DecodingResult::F64(values) => Values::from_slice(&shape, &values),
-        }
+        }?;
+        Ok(StoredArray { values, is_boolean: bits == 1 })
     }
 }

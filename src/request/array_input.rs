@@ -23,7 +23,7 @@ impl ArrayInput {
     /// Its values. Booleans are bytes.
     pub fn load(&self, access: &Access) -> Result<Arc<Values>> {
         match self {
-            Self::File(source) => read_array(source, access).map(Arc::new),
+            Self::File(source) => read_array(source, access).map(|array| Arc::new(array.values)),
             Self::Memory(values) => Ok(values.clone()),
         }
     }

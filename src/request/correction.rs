@@ -1,6 +1,7 @@
 //! The images that correct frames for a detector's dark signal and its flat field.
 
 use std::ffi::{OsStr, OsString};
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::cast_slice_mut;
@@ -60,6 +61,15 @@ impl Correction {
         Ok(Self { dark: dark.map(Arc::new), divisor: divisor.map(Arc::new) })
     }
 
+    /// The same for a rectangle, of images that must have the shape of a whole frame.
+    pub(crate) fn cropped(&self, frame_shape: [u64; 2], rectangle: &[Range<u64>; 2]) -> Result<Self> {
+        let crop = |image: &Arc<Values>| crop(image, frame_shape, rectangle).map(Arc::new);
+        Ok(Self {
+            dark: self.dark.as_ref().map(crop).transpose()?,
+            divisor: self.divisor.as_ref().map(crop).transpose()?,
+        })
+    }
+
     /// Refuses images that were made for another window or type.
     pub(crate) fn check(&self, window: [Side; 2], stored: Dtype) -> Result<()> {
         let shape = window.map(|side| side.len as usize);
@@ -75,6 +85,24 @@ impl Correction {
         }
         Ok(())
     }
+}
+
+fn crop(image: &Values, frame_shape: [u64; 2], rectangle: &[Range<u64>; 2]) -> Result<Values> {
+    let shape = frame_shape.map(|len| len as usize);
+    ensure!(
+        image.shape() == shape,
+        Request,
+        "the correction has the shape {:?}, not {shape:?}",
+        image.shape()
+    );
+    let [rows, columns] = rectangle.clone().map(|range| range.start as usize..range.end as usize);
+    let size = image.dtype().size();
+    let mut cropped = Values::zeroed(image.dtype(), &[rows.len(), columns.len()])?;
+    let from = image.as_bytes().chunks_exact(shape[1] * size).skip(rows.start);
+    for (to, from) in cropped.as_bytes_mut().chunks_exact_mut(columns.len() * size).zip(from) {
+        to.copy_from_slice(&from[columns.start * size..columns.end * size]);
+    }
+    Ok(cropped)
 }
 
 /// A small signal on a large offset would be rounded away, were the offset not subtracted in a type that holds it.

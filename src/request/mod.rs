@@ -10,6 +10,9 @@ mod chosen;
 mod correction;
 mod fields;
 mod frames;
+#[cfg(feature = "export")]
+mod npz_file;
+mod numbers;
 mod options;
 mod orientation;
 mod plan;
@@ -18,15 +21,18 @@ mod scan_shape;
 mod user_mask;
 mod window;
 
-pub use array_file::is_array_file;
 #[cfg(feature = "export")]
 pub use array_file::tiff_failure;
+pub use array_file::{extension_of, is_array_file};
 pub use array_input::ArrayInput;
 pub use choices::{Invalid, Missing};
 pub use chosen::ChosenPixels;
 pub use correction::{Correction, Reference};
 pub use fields::Request;
 pub use frames::{AxisRange, Frames};
+#[cfg(feature = "export")]
+pub use npz_file::NpzFile;
+pub use numbers::{Number, Numbers};
 pub use options::{OptionGroup, OptionKind, OptionSpec};
 pub use orientation::Orientation;
 pub use plan::{Images, Plan, Purpose};

@@ -7,6 +7,7 @@
 mod find;
 mod lz4;
 mod prefetch;
+mod tile;
 mod transpose;
 
 // Choosing the instructions that a kernel runs with.
@@ -30,4 +31,5 @@ pub(crate) use level::vectorised;
 pub use level::{Level, run_inlined};
 pub use lz4::SLACK;
 pub use prefetch::prefetch;
+pub use tile::{LANES, LitRow, TILE_COLUMNS, TILE_PIXELS, TILE_ROWS, TilePlace};
 pub use transpose::{unshuffle, untranspose};

@@ -22,6 +22,10 @@ impl Vector for Neon {
         fn shift_left(self, bits: u32) -> Self { Self(vshlq_u8(self.0, vdupq_n_s8(bits as i8))) }
         fn shift_right(self, bits: u32) -> Self { Self(vshlq_u8(self.0, vdupq_n_s8(-(bits as i8)))) }
         fn zip(self, other: Self) -> [Self; 2] { [Self(vzip1q_u8(self.0, other.0)), Self(vzip2q_u8(self.0, other.0))] }
+        fn zip_words(self, other: Self) -> [Self; 2] {
+            let (a, b) = (vreinterpretq_u32_u8(self.0), vreinterpretq_u32_u8(other.0));
+            [Self(vreinterpretq_u8_u32(vzip1q_u32(a, b))), Self(vreinterpretq_u8_u32(vzip2q_u32(a, b)))]
+        }
         fn load_repeating(from: *const u8, period: usize) -> Self {
             Self(vqtbl1q_u8(vld1q_u8(from), vld1q_u8(REPEATS.0[period].as_ptr())))
         }

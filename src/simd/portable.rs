@@ -66,6 +66,11 @@ impl Vector for Portable {
         bytemuck::cast::<_, [[u8; 16]; 2]>(pairs).map(Self)
     }
     #[inline(always)]
+    unsafe fn zip_words(self, other: Self) -> [Self; 2] {
+        let [a, b]: [[u32; 4]; 2] = bytemuck::cast([self.0, other.0]);
+        [Self(bytemuck::cast([a[0], b[0], a[1], b[1]])), Self(bytemuck::cast([a[2], b[2], a[3], b[3]]))]
+    }
+    #[inline(always)]
     unsafe fn load_repeating(from: *const u8, period: usize) -> Self {
         // SAFETY: The caller vouches for the memory.
         let bytes = unsafe { Self::load(from) }.0;

@@ -1,5 +1,8 @@
 //! What the kernels need of a vector of bytes.
 
+/// A vector consists of pieces of this many bytes, within which shuffles are cheapest.
+pub const PIECE: usize = 16;
+
 /// A register of bytes.
 ///
 /// # Safety
@@ -43,6 +46,16 @@ pub trait Vector: Copy {
     unsafe fn settle<const N: usize>(vectors: [Self; N]) -> [Self; N] {
         vectors
     }
+
+    /// Loads each [`PIECE`] from the address that `from` gives for its number.
+    #[inline(always)]
+    unsafe fn load_pieces(from: impl Fn(usize) -> *const u8) -> Self {
+        // SAFETY: The caller vouches for the instructions and the memory, and wider vectors override this.
+        unsafe { Self::load(from(0)) }
+    }
+
+    /// Alternates the 32-bit words of two vectors within each [`PIECE`]: of its first half, and of its second.
+    unsafe fn zip_words(self, other: Self) -> [Self; 2];
 
     /// Loads `WIDTH` bytes and repeats the first `period` of them, for `period` from 1 to `WIDTH`.
     unsafe fn load_repeating(from: *const u8, period: usize) -> Self;

@@ -50,6 +50,10 @@ impl Vector for Avx2 {
         fn zip(self, other: Self) -> [Self; 2] {
             [Self(_mm256_unpacklo_epi8(self.0, other.0)), Self(_mm256_unpackhi_epi8(self.0, other.0))]
         }
+        fn load_pieces(from: impl Fn(usize) -> *const u8) -> Self { Self(_mm256_loadu2_m128i(from(1).cast(), from(0).cast())) }
+        fn zip_words(self, other: Self) -> [Self; 2] {
+            [Self(_mm256_unpacklo_epi32(self.0, other.0)), Self(_mm256_unpackhi_epi32(self.0, other.0))]
+        }
         fn settle<const N: usize>(vectors: [Self; N]) -> [Self; N] {
             let mut settled = vectors;
             for i in 0..N / 2 {
@@ -106,6 +110,13 @@ impl Vector for Avx512 {
         }
         fn load_repeating(from: *const u8, period: usize) -> Self {
             Self(_mm512_permutexvar_epi8(Self::load(REPEATS.0[period].as_ptr()).0, Self::load(from).0))
+        }
+        fn load_pieces(from: impl Fn(usize) -> *const u8) -> Self {
+            let first_half = _mm512_castsi256_si512(Avx2::load_pieces(&from).0);
+            Self(_mm512_inserti64x4::<1>(first_half, Avx2::load_pieces(|piece| from(piece + 2)).0))
+        }
+        fn zip_words(self, other: Self) -> [Self; 2] {
+            [Self(_mm512_unpacklo_epi32(self.0, other.0)), Self(_mm512_unpackhi_epi32(self.0, other.0))]
         }
         fn bytes_from_planes(planes: [Self; 8]) -> [Self; 8] {
             // Each word becomes an 8 x 8 bit matrix, highest plane first, which one affine map transposes.

@@ -13,6 +13,7 @@ mod error;
 mod group;
 mod node;
 mod opening;
+mod projection;
 mod record;
 mod request;
 mod selection;
@@ -31,6 +32,7 @@ mod _h5frames {
         group::{Group, NamedDatatype, root_of},
         node::{Attribute, Node},
         opening::{expand, is_url, open_file, open_stack, without_secrets},
+        projection::Projection,
         request::options,
         selection::Selection,
         stack::Stack,

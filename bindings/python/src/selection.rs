@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use crate::array::{self, signed};
 use crate::batches::Batches;
 use crate::error::{OrRaise, Parsed};
+use crate::projection::{GivenWeights, Image, Projection};
 use crate::request::ArraySetting;
 use crate::work::{detached, watched};
 
@@ -167,6 +168,24 @@ impl Selection {
         let [data, indices, indptr] =
             [sparse.data, sparse.indices, sparse.indptr].map(|values| array::of_values(py, values));
         Ok(([data?, indices?, indptr?], sparse.shape.into()))
+    }
+
+    fn projection(
+        &self,
+        py: Python<'_>,
+        weights: GivenWeights,
+        op: Parsed<Reduction>,
+        norm: Option<Image>,
+    ) -> PyResult<Projection> {
+        Projection::new(py, &self.inner, weights, op.0, norm)
+    }
+
+    fn projected_dtype(&self, projection: &Projection) -> &'static str {
+        self.inner.projected_dtype(&projection.0).name()
+    }
+
+    fn project<'py>(&self, py: Python<'py>, projection: &Projection) -> PyResult<Array<'py>> {
+        array::of_values(py, self.run(py, |selection| selection.project(&projection.0))?)
     }
 
     fn preview(&self, py: Python<'_>) -> PyResult<Vec<u8>> {

@@ -8,6 +8,7 @@ use h5frames::Reduction;
 use h5frames::export::Format;
 
 use crate::options::{ForChecking, ForDescribing, ForDumping, ForListing, ForReading, Options, Scan};
+use crate::project::Project;
 use crate::slice::Slice;
 
 /// Reads detector frames from HDF5 files, and decodes only the window that you ask for.
@@ -69,6 +70,11 @@ pub enum Command {
         #[command(flatten)]
         scan: Scan<ForReading>,
     },
+    /// Make a few weighted sums of each frame: rings, labelled regions, virtual detectors or a sparse matrix
+    #[command(
+        after_help = "Example:\n  h5frames project scan_master.h5 --rings 0:400:20 --center beam --op mean"
+    )]
+    Project(Project),
     /// Write the values above a threshold as a matrix of frames by pixels, for scipy.sparse.load_npz
     #[command(after_help = "Example:\n  h5frames sparse scan_master.h5 --threshold 1 -o hits.npz")]
     Sparse {
@@ -124,6 +130,7 @@ impl Command {
             self,
             Self::Info { .. }
                 | Self::Stats { .. }
+                | Self::Project(Project { output: None, .. })
                 | Self::Check { .. }
                 | Self::Ls(_)
                 | Self::Dump(Dump { output: None, .. })

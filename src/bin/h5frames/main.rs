@@ -6,6 +6,7 @@ mod list;
 mod options;
 mod output;
 mod progress;
+mod project;
 mod sandbox;
 mod signals;
 mod slice;
@@ -86,6 +87,7 @@ fn run(command: &Command) -> Result<ExitCode> {
             let stats = progress::shown(selection, Selection::stats)?;
             export::write_stats(&stats, &extras, &mut output::stdout()?)?;
         }
+        Command::Project(project) => project.run()?,
         Command::Info { scan, json } => describe::info(&scan.open(Access::default())?, *json)?,
         Command::Check { scan, json } => {
             let checkup = progress::shown(scan.open(Access::default())?.select(), Selection::checkup)?;

@@ -35,6 +35,11 @@ subsets! {
     ForDumping: option => matches!(option.name, "missing" | "dtype");
     ForDescribing: option => option.group == OptionGroup::Scan;
     ForChecking: option => option.group == OptionGroup::Scan || option.name == "frames";
+    // Weights are in the stored frame's coordinates, and the rings have a centre of their own.
+    ForProjecting: option => !matches!(
+        option.name,
+        "roi" | "size" | "center" | "pixels" | "bin" | "transpose" | "flip_ud" | "flip_lr" | "fftshift"
+    );
     ForReading: _option => true;
 }
 

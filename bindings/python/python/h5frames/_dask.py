@@ -15,6 +15,7 @@ from . import _h5frames
 from ._arguments import Array, Settings, whole
 from ._recipe import Opened
 from ._settings import array_setting, settings
+from ._weights import Weighting
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Reader:
     request: Settings
     # The dark image and the divisor, which may each have taken a pass over many frames.
     correction: tuple[Array | None, Array | None] | None
+    # With this, the blocks hold weighted sums instead of frames.
+    weighting: Weighting | None
     token: str
 
     def __dask_tokenize__(self) -> str:
@@ -38,16 +41,28 @@ def read_block(reader: Reader, frames: str, shape: tuple[int, ...]) -> Array:
             None if image is None else array_setting("dark", image) for image in reader.correction
         )
         selection = selection.reusing(dark, divisor)
+    if reader.weighting is not None:
+        return selection.project(reader.weighting.projection(selection)).reshape(shape)
     return selection.read().reshape(shape)
 
 
 def to_dask(
-    opened: Opened, request: Settings, selection: _h5frames.Selection, block_size: int | str | None
+    opened: Opened,
+    request: Settings,
+    selection: _h5frames.Selection,
+    block_size: int | str | None,
+    weighting: Weighting | None = None,
 ) -> dask.array.Array:
     size = dask.config.get("array.chunk-size") if block_size is None else block_size
     size = dask.utils.parse_bytes(size) if isinstance(size, str) else whole("block_size", size, 1)
     frame_axes = selection.frame_axes()
-    frame_shape = selection.array_shape()[len(frame_axes) :]
+    if weighting is None:
+        frame_shape = selection.array_shape()[len(frame_axes) :]
+        dtype = selection.dtype
+    else:
+        projection = weighting.projection(selection)
+        frame_shape = [projection.outputs]
+        dtype = selection.projected_dtype(projection)
     chunks = (*_frame_chunks(frame_axes, selection.blocks(size)), *((length,) for length in frame_shape))
     # The shard, the skipped frames and the centre are settled here, for all the blocks alike.
     given = dict(request)
@@ -64,14 +79,14 @@ def to_dask(
     # A name from the recipe would let a cluster answer with the blocks of data files since rewritten.
     token = uuid.uuid4().hex
     name, shared = f"h5frames-{token}", f"h5frames-open-{token}"
-    graph: dict[Any, Any] = {shared: Reader(opened, request, selection.correction(), token)}
+    graph: dict[Any, Any] = {shared: Reader(opened, request, selection.correction(), weighting, token)}
     first = 0
     for block in itertools.product(*map(enumerate, chunks)):
         index, shape = zip(*block, strict=True)
         count = math.prod(shape[: len(frame_axes)])
         graph[name, *index] = (read_block, shared, selection.frames_at(first, first + count), shape)
         first += count
-    meta = np.empty((0,) * len(chunks), selection.dtype)
+    meta = np.empty((0,) * len(chunks), dtype)
     return dask.array.Array(graph, name, chunks, meta=meta)  # type: ignore[no-untyped-call]
 
 

@@ -61,7 +61,7 @@ def _text(name: str, value: Any) -> str:
         raise TypeError(f"{name} takes integers or a string, not {value!r}") from None
 
 
-def array_setting(name: str, value: Any) -> Setting:
+def array_setting(name: str, value: Any) -> tuple[str, tuple[int, ...], NDArray[np.uint8]]:
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers or booleans, not {array.dtype}")

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast, overload
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _h5frames, _numpy_functions, _objects
 from ._arguments import Array, Path, Settings, bytes_of, check_output, names, refuse_view, whole
@@ -21,6 +21,7 @@ from ._recipe import Opened, describe, located, url_settings
 from ._records import Checkup, Geometry, Info
 from ._settings import Frames, frame_list, settings
 from ._stack_index import read_index
+from ._weights import Weighting, given_norm, given_weights
 
 if TYPE_CHECKING:
     import dask.array
@@ -219,6 +220,70 @@ class FrameStack:
         if clashes := stats.keys() & extras.keys():
             raise ValueError(f"there is a column {min(clashes)!r} already; start the path with a slash")
         return {name: column.reshape(frame_axes) for name, column in (stats | extras).items()}
+
+    @overload
+    def project(
+        self,
+        weights: Any = None,
+        *,
+        rings: ArrayLike | str | None = None,
+        op: Literal["sum", "mean"] = "sum",
+        norm: ArrayLike | Path | None = None,
+        lazy: Literal[False] = False,
+        **options: Unpack[Options],
+    ) -> Array: ...
+
+    @overload
+    def project(
+        self,
+        weights: Any = None,
+        *,
+        rings: ArrayLike | str | None = None,
+        op: Literal["sum", "mean"] = "sum",
+        norm: ArrayLike | Path | None = None,
+        lazy: Literal[True],
+        **options: Unpack[Options],
+    ) -> "dask.array.Array": ...
+
+    def project(
+        self,
+        weights: Any = None,
+        *,
+        rings: ArrayLike | str | None = None,
+        op: Literal["sum", "mean"] = "sum",
+        norm: ArrayLike | Path | None = None,
+        lazy: bool = False,
+        **options: Unpack[Options],
+    ) -> "Array | dask.array.Array":
+        """Makes K weighted sums of the valid pixels of each frame, as an array of (frames, K).
+
+        Sums of integers under labels, rings or booleans are exact, in 64 bits. Others are float64, and within
+        a millionth of the sum of the terms' sizes. Only the rows and columns that have weights are decoded.
+
+        Args:
+            weights: In the stored frame's coordinates: an image of booleans or floats; an image of integer
+                labels from 1, with 0 for none; an array of (K, rows, columns); a SciPy sparse matrix of
+                (K, pixels), or pyFAI's (data, indices, indptr); or a file that holds any of these.
+            rings: Instead of weights, the edges of half-open rings about `center`, or "START:STOP:WIDTH".
+            op: The mean divides by the sum of weight times `norm` over the valid pixels; NaN if that is 0.
+            norm: An image, such as the solid angle. Default: 1.
+            lazy: Gives a Dask array, with blocks as in `to_dask`.
+        """
+        center = options.pop("center", None)
+        request = self._request(options)
+        if lazy and rings is not None and isinstance(center, str):
+            # Each block would otherwise find a centre of its own.
+            center = self.center(**(options | Options(size=1, center=center)))
+        pixels = math.prod(self._opened.recipe.shape[1:])
+        weighting = Weighting(given_weights(weights, rings, center, pixels), op, given_norm(norm))
+        with self._running(request, options) as selection:
+            if lazy:
+                with _extra("dask"):
+                    from ._dask import to_dask
+                return to_dask(self._opened, request, selection, None, weighting)
+            frame_axes = selection.frame_axes()
+            sums = selection.project(weighting.projection(selection))
+        return sums.reshape(*frame_axes, sums.shape[1])
 
     def sparse(
         self,
