@@ -19,6 +19,7 @@
 //! # Features
 //!
 //! - `export`: the `export` module.
+//! - `remote`: URLs of `http`, `https`, `s3` and `gs` in place of paths.
 //! - `cli` (default): the `h5frames` binary, and `export`.
 
 #[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]

@@ -81,6 +81,12 @@ impl<'a> Url<'a> {
         is_web(self.scheme)
     }
 
+    /// Whether it has more than one link.
+    #[cfg(feature = "remote")]
+    pub fn is_chain(&self) -> bool {
+        self.start.contains("::") || self.end.contains("::")
+    }
+
     /// The query of its own link, and what follows the `::` after that.
     fn query_and_rest(&self) -> (&'a str, Option<&'a str>) {
         match self.end.split_once("::") {

@@ -142,6 +142,25 @@ impl OpenOptions {
     /// Fetches URLs with a client of the caller's, which may know any scheme.
     ///
     /// Retrying, noticing changes, and keeping links beneath their file's folder are done for it.
+    ///
+    /// ```
+    /// use h5frames::{FileState, Reply};
+    /// use std::io::{self, Read};
+    ///
+    /// struct Fixtures;
+    ///
+    /// impl h5frames::Store for Fixtures {
+    ///     fn read(&self, url: &str, offset: u64, buffer: &mut [u8]) -> io::Result<Reply> {
+    ///         let all = std::fs::read(url.replace("demo://", "fixtures/"))?;
+    ///         let len = all.get(offset as usize..).unwrap_or_default().read(buffer)?;
+    ///         Ok(Reply { len, state: Some(FileState { size: all.len() as u64, version: None }) })
+    ///     }
+    /// }
+    ///
+    /// let options = h5frames::OpenOptions::new().store(Fixtures);
+    /// assert_eq!(options.open_stack(["demo://eiger/scan_master.h5"])?.len(), 16);
+    /// # Ok::<(), h5frames::Error>(())
+    /// ```
     pub fn store(mut self, store: impl Store + 'static) -> Self {
         self.request.set_store(store);
         self

@@ -11,6 +11,8 @@ mod distance;
 mod extent;
 mod fetch;
 mod handle;
+#[cfg(feature = "remote")]
+mod network;
 mod pool;
 pub mod reach;
 mod remote_file;

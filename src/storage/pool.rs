@@ -47,12 +47,22 @@ struct KeptBlocks {
     bytes: u64,
 }
 
+#[cfg(feature = "remote")]
+fn built_in_store() -> Option<Arc<dyn Store>> {
+    Some(Arc::new(super::network::Network::default()))
+}
+
+#[cfg(not(feature = "remote"))]
+fn built_in_store() -> Option<Arc<dyn Store>> {
+    None
+}
+
 impl Pool {
     pub fn new(io: Io, opener: Option<Opener>) -> Self {
         Self {
             io,
             opener,
-            store: None,
+            store: built_in_store(),
             distance: Distance::unknown(),
             leases: Mutex::default(),
             handles: Mutex::default(),
@@ -64,7 +74,7 @@ impl Pool {
 
     /// Has URLs fetched by a client of the caller's.
     pub fn with_store(self, store: Option<Arc<dyn Store>>) -> Self {
-        Self { store, ..self }
+        Self { store: store.or(self.store), ..self }
     }
 
     /// Whether a function of the caller's opens every file.
@@ -177,4 +187,11 @@ impl Pool {
             kept.bytes -= oldest.len();
         }
     }
+}
+
+#[cfg(not(feature = "remote"))]
+#[test]
+fn without_the_feature_a_url_is_an_error_that_names_it() {
+    let error = Pool::new(Io::Auto, None).stamp_of(Path::new("http://127.0.0.1/scan.h5")).unwrap_err();
+    assert!(error.reason().contains("`remote`"));
 }

@@ -19,11 +19,12 @@ pub trait Store: Send + Sync {
 
     /// The names of the files and folders in a folder.
     fn list(&self, _url: &str) -> io::Result<Vec<String>> {
-        Err(io::Error::new(
-            ErrorKind::Unsupported,
-            "the server cannot list its files, so no pattern can match",
-        ))
+        Err(cannot_list())
     }
+}
+
+pub fn cannot_list() -> io::Error {
+    io::Error::new(ErrorKind::Unsupported, "the server cannot list its files, so no pattern can match")
 }
 
 /// What a [`Store`] got.
@@ -58,6 +59,8 @@ impl Reply {
     ) -> io::Result<Self> {
         let unsupported = |reason: &str| Err(io::Error::new(ErrorKind::Unsupported, reason));
         let version = header("etag").or(header("last-modified")).map(str::to_owned);
+        // Some servers send a range with the status 200.
+        let status = if status == 200 && header("content-range").is_some() { 206 } else { status };
         let size = match status {
             200 | 206 if header("content-encoding").is_some_and(|encoding| encoding != "identity") => {
                 return unsupported("the server compresses the file, so no range of it can be read");

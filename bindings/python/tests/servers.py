@@ -55,6 +55,7 @@ class Handler(BaseHTTPRequestHandler):
     def send_file(self, request, path, end, fault):
         contents = path.read_bytes()
         headers = {"ETag": f'"{path.stat().st_mtime_ns}"', "Accept-Ranges": "bytes"}
+        headers["Last-Modified"] = self.date_time_string(path.stat().st_mtime)
         if fault == "whole" or "range" not in request.headers:
             return self.reply(200, contents, headers)
         start = 0 if fault == "other range" else request.start
@@ -63,7 +64,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(416, b"")
         request.sent = len(body)
         headers["Content-Range"] = f"bytes {start}-{start + len(body) - 1}/{len(contents)}"
-        self.reply(206, body, headers, is_cut=fault == "drop")
+        self.reply(200 if fault == "status 200" else 206, body, headers, is_cut=fault == "drop")
 
     def reply(self, status, body, headers=None, is_cut=False):
         self.send_response(status)
@@ -79,7 +80,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class HttpServer(ThreadingHTTPServer):
-    """`fault(request)` gives None, a status, "hang", "drop", "whole", "short" or "other range"."""
+    """`fault(request)` gives None, a status, "hang", "drop", "whole", "short", "status 200" or "other range"."""
 
     request_queue_size = 256
 

@@ -192,8 +192,9 @@ def test_retries_end(client, server):
     assert len(server.requests) == 4
 
 
-def test_short_answers_are_completed(client, server):
-    server.fault = lambda request: "short"
+@pytest.mark.parametrize("quirk", ["short", "status 200"])
+def test_unusual_answers_that_name_their_range_are_used(client, server, quirk):
+    server.fault = lambda request: quirk
     assert np.array_equal(client.read(server.first), FRAMES[:8])
 
 
@@ -320,6 +321,52 @@ def test_s3_with_the_wrong_secret_is_not_a_missing_file(client, s3):
     assert "no such file" not in str(raised.value) and "hidden" not in str(raised.value)
 
 
+def test_google_cloud_storage(server, tmp_path):
+    """Its ranges are plain HTTP. This key needs no token, and names the server."""
+    binary = Binary(tmp_path)
+    key = {"gcs_base_url": server.url, "disable_oauth": True}
+    key |= {"client_email": "", "private_key": "", "private_key_id": ""}
+    binary.environment = {"GOOGLE_SERVICE_ACCOUNT_KEY": json.dumps(key)}
+    assert np.array_equal(binary.read("gs://run/scan_master.h5"), FRAMES)
+
+
+def test_the_binary_refuses_what_it_cannot_do(server, tmp_path):
+    binary = Binary(tmp_path)
+    for arguments, reason in [
+        ([server.master, "--sandbox"], "--sandbox"),
+        ([f"simplecache::{server.master}"], "http, https, s3 or gs"),
+        (["other://scan.h5"], "http, https, s3 or gs"),
+    ]:
+        with pytest.raises(OSError, match=reason):
+            binary.run("info", *arguments)
+    assert not server.requests
+    with pytest.raises(OSError, match="cannot list"):
+        binary.info(f"{server.url}/run/*.h5")
+
+
+@pytest.mark.parametrize("fault", [503, "drop", "whole", "replace"])
+def test_faults_of_an_s3_server(client, server, fault):
+    """The HTTP server stands in for S3, whose reads are the same but for their signature."""
+
+    def fail_once(request):
+        if request.start == 0 or server.has_failed:
+            return None
+        server.has_failed = fault != "whole"
+        if fault == "replace":
+            write(server.folder / request.name, FRAMES[8:16])
+        return fault
+
+    client.use_s3(server.url)
+    server.has_failed = False
+    server.fault = fail_once
+    if fault in (503, "drop"):
+        assert np.array_equal(client.read("s3://run/scan_data_000001.h5"), FRAMES[:8])
+        assert server.has_failed
+    else:
+        with pytest.raises(OSError, match="changed" if fault == "replace" else "range|Requested"):
+            client.read("s3://run/scan_data_000001.h5")
+
+
 def test_python_notices_a_replaced_s3_object(s3):
     bucket, endpoint = s3
     client = Python()
@@ -349,6 +396,8 @@ def test_storage_options_go_with_a_pickle_but_not_into_a_repr(server):
         assert np.array_equal(file[f"{DATA}_000002"][3], FRAMES[11])
         assert file[f"{DATA}_000002"].file.filename == f"{server.url}/run/scan_data_000002.h5"
         assert "hidden" not in repr(scan) + repr(file)
+        with pytest.raises(ValueError, match="URL"):
+            h5frames.open(file)
 
 
 def test_chains_patterns_and_other_file_systems(server, tmp_path):

@@ -29,6 +29,10 @@ pub fn enter(access: &Access, options: &OpenOptions) -> Result<()> {
     let mut readable = Vec::new();
     for input in &access.inputs {
         let file = h5frames::Source::parse(input).file;
+        if h5frames::is_url(&file) {
+            let cause = "--sandbox gives up the network, so it cannot read a URL; download the files first";
+            return Err(Error::new(ErrorKind::Request, cause).in_file(file));
+        }
         if file.is_file() {
             readable.extend(options.permitted_folders(file)?);
         }

@@ -172,15 +172,11 @@ class File(Group):
             raise ValueError(f"h5frames only reads, so the mode must be 'r', not {mode!r}")
         source = source_of(cast(Readable, name)) if hasattr(name, "read") else located(os.fsdecode(name))
         for_urls = url_settings([source] if isinstance(source, str) else [], storage_options)
+        keywords = {"missing": missing, "allow": allow, "threads": threads, "io": io, "limit": limit}
+        has_name = isinstance(source, str) and _h5frames.without_secrets(source) == source
         super().__init__(
-            _h5frames.open_file(
-                source,
-                for_urls
-                + settings(
-                    {"missing": missing, "allow": allow, "threads": threads, "io": io, "limit": limit}
-                ),
-            ),
-            Handles(File._of_root, is_in_memory=isinstance(source, bytes), has_name=isinstance(source, str)),
+            _h5frames.open_file(source, for_urls + settings(keywords)),
+            Handles(File._of_root, has_name=has_name),
         )
 
     @classmethod

@@ -14,14 +14,12 @@ Native = TypeVar("Native", _h5frames.Group, _h5frames.Dataset, _h5frames.NamedDa
 class Handles:
     """The native objects that came from one `File`, so that closing it releases them all."""
 
-    def __init__(
-        self, as_file: Callable[[_h5frames.Group, "Handles"], Any], is_in_memory: bool, has_name: bool
-    ) -> None:
+    def __init__(self, as_file: Callable[[_h5frames.Group, "Handles"], Any], has_name: bool) -> None:
         self.as_file = as_file
-        self.is_in_memory = is_in_memory
+        self.has_name = has_name
         self.is_closed = False
         self.natives: dict[int, Any] = {}
-        # File objects have no names that could tell them apart.
+        # File objects have no names that could tell them apart, and nor have URLs once their query is hidden.
         self._token = None if has_name else object()
         self._identities: dict[str, object] = {}
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ._h5frames import is_url
 from ._node import Node
 
 
@@ -23,8 +24,11 @@ def _name(source: Any) -> str:
     if not source:
         raise ValueError("the object's file is closed")
     file = source.file
+    if is_url(str(file.filename)):
+        # The name that an object shows has lost its credentials and its query.
+        raise ValueError('the object is behind a URL; pass "URL::/path", with any storage_options')
     if isinstance(source, Node):
-        has_name = not source._handles.is_in_memory
+        has_name = source._handles.has_name
     else:
         has_name = file.driver != "fileobj" and file.driver != "core" and source.name is not None
     if not has_name:
