@@ -62,6 +62,9 @@ class Python:
     def info(self, source):
         return h5frames.open(source, storage_options=self.options).info
 
+    def headings(self, source, extra):
+        return list(h5frames.open(source).stats(with_=extra))
+
     def command(self, source):
         return [sys.executable, "-c", f"import h5frames; h5frames.open({source!r}).read()"]
 
@@ -99,6 +102,9 @@ class Binary:
 
     def info(self, source):
         return json.loads(self.run("info", source, "--json"))
+
+    def headings(self, source, extra):
+        return self.run("stats", source, "--with", extra).splitlines()[0].split(",")
 
     def command(self, source):
         return [self.program, "read", source, "-o", self.output]
@@ -235,6 +241,13 @@ def test_secrets_reach_the_server_and_no_message(client, server):
         with pytest.raises(OSError, match="scan_data_000002") as raised:
             client.read(url)
         assert "hidden" not in str(raised.value)
+
+
+def test_a_column_is_named_without_secrets(client, server):
+    with h5py.File(server.folder / "x.h5", "w") as file:
+        file["x"] = np.arange(8)
+    headings = client.headings(server.first, f"{server.url}/x.h5?hidden::/x")
+    assert headings[-1] == f"{server.url}/x.h5::/x"
 
 
 def test_urls_that_differ_in_their_query_are_two_files(client, server):

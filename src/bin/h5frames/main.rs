@@ -79,7 +79,7 @@ fn run(command: &Command) -> Result<ExitCode> {
                 .select();
             let mut extras = with
                 .iter()
-                .map(|name| Ok((name.clone(), selection.per_frame(name)?)))
+                .map(|name| Ok((column_name(name), selection.per_frame(name)?)))
                 .collect::<Result<Vec<_>>>()?;
             if let Some(indices) = selection.scan_indices()? {
                 extras.push(("scan_index".to_owned(), indices));
@@ -112,6 +112,11 @@ fn run(command: &Command) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The heading for a source of per-frame values, which must not give away the secrets of a URL.
+fn column_name(source: &str) -> String {
+    h5frames::without_secrets(source.as_ref()).to_string_lossy().into_owned()
 }
 
 /// Lets `write` fill one or two outputs, which appear only if it succeeds.

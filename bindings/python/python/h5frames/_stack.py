@@ -212,8 +212,9 @@ class FrameStack:
         with self._select(options) as selection:
             frame_axes = selection.frame_axes()
             extras = {}
-            for name in names(with_):
-                columns = selection.per_frame(name).T
+            for source in names(with_):
+                name = _h5frames.without_secrets(source)
+                columns = selection.per_frame(source).T
                 for i, column in enumerate(columns):
                     extras[name if len(columns) == 1 else f"{name}[{i}]"] = column
             stats = selection.stats()
