@@ -29,7 +29,7 @@ impl Selection {
         let scan = &self.stack().scan;
         let read = self.frame_list()?.len();
         let counts = FrameCounts {
-            named: request.frames.spans(scan.len())?.iter().map(|span| span.count).sum(),
+            named: request.chosen_frames(scan)?.len(),
             read,
             group: request.sum_frames,
             is_sharded: request.shard[1] > 1,
@@ -61,7 +61,8 @@ impl Selection {
     pub fn frames_at(&self, positions: Range<u64>) -> Result<Frames> {
         let group = self.request().sum_frames;
         let stored = positions.start.saturating_mul(group)..positions.end.saturating_mul(group);
-        Ok(Frames::of_spans(self.frame_list()?.spans(stored).map(|(_, span)| span)))
+        Ok(Frames::of_spans(self.frame_list()?.spans(stored).map(|(_, span)| span))
+            .among(self.stack().scan.role))
     }
 
     /// Each prepared frame's index along each axis of the [`scan_shape`](Self::scan_shape), as `[frames, axes]`.

@@ -335,7 +335,7 @@ impl Selection {
             let has_the_same_images = correction.dark.is_some() == self.request.dark.is_some()
                 && correction.divisor.is_some() == self.request.flat.is_some();
             ensure!(has_the_same_images, Request, "the correction was made of other images");
-            correction.check(window, self.stack.dtype())?;
+            correction.check(window)?;
             Ok(Some(correction.clone()))
         };
         work_out().map_err(|error| self.stack.scan.blame(error))
@@ -387,6 +387,11 @@ impl Selection {
         }
         let [rows, columns] = rectangle;
         Ok(Self { known: Arc::new(known), ..self.clone().roi(rows, columns) })
+    }
+
+    /// The stack that it was made from.
+    pub(super) fn opened(&self) -> &FrameStack {
+        &self.opened
     }
 
     /// Gives another selection this one's observer.

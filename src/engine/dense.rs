@@ -100,6 +100,9 @@ impl Job {
         if plan.is_plain() && self.cached.is_none() {
             return worker.run_plain(reader, self, unit, &mut out.values);
         }
+        if plan.only_corrects() && self.cached.is_none() && out.valid.is_empty() {
+            return worker.run_corrected(reader, self, unit, &mut out.values);
+        }
         worker.run(reader, self, unit, &mut |band| {
             let rows = band.rows.start - unit.rows.start..band.rows.end - unit.rows.start;
             let band_rows = &band.rows;

@@ -86,6 +86,29 @@ impl Worker {
         job.report(frames, rows)
     }
 
+    /// Writes a unit of a plan that only corrects straight into one slice for each frame.
+    pub fn run_corrected(
+        &mut self,
+        reader: &mut Reader,
+        job: &Job,
+        unit: &Unit,
+        out: &mut [&mut [u8]],
+    ) -> Result<()> {
+        let plan = &job.plan;
+        let together = job.tiling.band_frames as usize;
+        let byte_of = |row: usize| (row - unit.rows.start) * plan.shape[1] * plan.dtype.size();
+        for (first, out) in unit.frames.clone().step_by(together).zip(out.chunks_mut(together)) {
+            let frames = first..first + out.len() as u64;
+            for rows in job.tiling.bands(&unit.rows) {
+                let bands = out.iter_mut().map(|frame| &mut frame[byte_of(rows.start)..byte_of(rows.end)]);
+                let corrected = self.pipeline.correct_into(reader, plan, &job.masks, &frames, &rows, bands);
+                corrected.map_err(|error| plan.scan.blame(error))?;
+            }
+            job.report(&frames, &unit.rows)?;
+        }
+        Ok(())
+    }
+
     fn load(
         &mut self,
         reader: &mut Reader,

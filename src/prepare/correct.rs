@@ -9,45 +9,49 @@ use crate::buffer::Values;
 use crate::dtype::{Dtype, Real, with_real};
 use crate::error::Result;
 use crate::request::{Correction, Plan};
-use crate::simd::vectorised;
+use crate::simd::{Blend, vectorised};
 
 /// Corrects the stored frames that some prepared rows are made of. They become `float32`, and 0 where invalid.
 pub fn correct(plan: &Plan, rows: &Range<usize>, pixels: &mut Pixels) -> Result<()> {
-    let Some(correction) = &plan.correction else { return Ok(()) };
-    let row_len = (plan.bin * plan.window[1].len) as usize;
-    let band = rows.start * row_len..rows.end * row_len;
-    let stored = pixels.dtype;
+    if plan.correction.is_none() {
+        return Ok(());
+    }
+    let frame_bytes = stored_pixels(plan, rows).len() * size_of::<f32>();
     pixels.replace(Dtype::F32, |values, valid, out| {
-        let values = values.chunks_exact(band.len() * stored.size());
-        let valid = valid.chunks_exact_mut(band.len());
-        let out = cast_slice_mut::<u8, f32>(out).chunks_exact_mut(band.len());
-        for ((values, valid), out) in values.zip(valid).zip(out) {
-            with_real!(stored, S => correct_frame::<S>(correction, &band, cast_slice(values), valid, out));
-        }
+        correct_into(plan, rows, values, valid, f32::NAN, out.chunks_exact_mut(frame_bytes));
+        let blend = Blend::new();
+        vectorised!(for (value, valid) in cast_slice_mut::<u8, f32>(out).iter_mut().zip(valid) {
+            let is_valid = !value.is_nan();
+            *value = blend.choose(is_valid, *value, 0.0);
+            *valid = is_valid.into();
+        });
     })
 }
 
-/// Each case has a loop of its own, so that the compiler can vectorise it.
-fn correct_frame<S: Real>(
-    correction: &Correction,
-    band: &Range<usize>,
-    values: &[S],
-    valid: &mut [u8],
-    out: &mut [f32],
+/// Corrects values that have just been decoded into one slice for each frame, with a stand-in for invalid ones.
+pub fn correct_into<'a>(
+    plan: &Plan,
+    rows: &Range<usize>,
+    values: &[u8],
+    valid: &[u8],
+    stand_in: f32,
+    out: impl Iterator<Item = &'a mut [u8]>,
 ) {
-    let dark = correction.dark.as_deref();
-    let divisors = band_of::<f32>(correction.divisor.as_deref(), band);
-    if let Some(dark) = band_of::<f32>(dark, band) {
-        subtract_and_divide(values, dark, divisors, valid, out, |value, dark| value.cast::<f32>() - dark);
-    } else if let Some(dark) = band_of::<f64>(dark, band) {
-        subtract_and_divide(values, dark, divisors, valid, out, |value, dark| (value.to_f64() - dark) as f32);
-    } else if let Some(divisors) = divisors {
-        vectorised!(for (((out, valid), value), divisor) in
-            out.iter_mut().zip(valid).zip(values).zip(divisors)
-        {
-            store(value.cast::<f32>() / divisor, valid, out);
+    let Some(correction) = &plan.correction else { return };
+    let band = stored_pixels(plan, rows);
+    let values = values.chunks_exact(band.len() * plan.decoded.size());
+    for ((values, valid), out) in values.zip(valid.chunks_exact(band.len())).zip(out) {
+        let out = cast_slice_mut(out);
+        with_real!(plan.decoded, S => {
+            Frame::<S> { values: cast_slice(values), valid, stand_in, out }.correct(correction, &band)
         });
     }
+}
+
+/// The pixels of the window that some prepared rows are made of.
+fn stored_pixels(plan: &Plan, rows: &Range<usize>) -> Range<usize> {
+    let row_len = (plan.bin * plan.window[1].len) as usize;
+    rows.start * row_len..rows.end * row_len
 }
 
 /// A band of an image, if there is one and it has this type.
@@ -55,33 +59,48 @@ fn band_of<'a, T: Real>(image: Option<&'a Values>, band: &Range<usize>) -> Optio
     Some(&image?.as_slice()?[band.clone()])
 }
 
-fn subtract_and_divide<S: Real, D: Real>(
-    values: &[S],
-    dark: &[D],
-    divisors: Option<&[f32]>,
-    valid: &mut [u8],
-    out: &mut [f32],
-    subtract: impl Fn(S, D) -> f32,
-) {
-    match divisors {
-        None => vectorised!(for (((out, valid), value), dark) in
-            out.iter_mut().zip(valid).zip(values).zip(dark)
-        {
-            store(subtract(*value, *dark), valid, out);
-        }),
-        Some(divisors) => vectorised!({
-            let pixels = out.iter_mut().zip(valid).zip(values).zip(dark);
-            for ((((out, valid), value), dark), divisor) in pixels.zip(divisors) {
-                store(subtract(*value, *dark) / divisor, valid, out);
+/// One frame's share of a band, and where it goes.
+struct Frame<'a, S> {
+    values: &'a [S],
+    valid: &'a [u8],
+    stand_in: f32,
+    out: &'a mut [f32],
+}
+
+impl<S: Real> Frame<'_, S> {
+    /// Each case has a loop of its own, so that the compiler can vectorise it.
+    fn correct(self, correction: &Correction, band: &Range<usize>) {
+        let dark = correction.dark.as_deref();
+        let divisors = band_of::<f32>(correction.divisor.as_deref(), band);
+        if let Some(dark) = band_of::<f32>(dark, band) {
+            self.apply(dark, divisors, |value, dark| value.cast::<f32>() - dark);
+        } else if let Some(dark) = band_of::<f64>(dark, band) {
+            self.apply(dark, divisors, |value, dark| (value.to_f64() - dark) as f32);
+        } else if let Some(divisors) = divisors {
+            self.apply(divisors, None, |value, divisor| value.cast::<f32>() / divisor);
+        }
+    }
+
+    /// Combines each value with its pixel of an image, and then divides it if there are divisors.
+    fn apply<I: Real>(self, image: &[I], divisors: Option<&[f32]>, combine: impl Fn(S, I) -> f32) {
+        vectorised!({
+            let stand_in = self.stand_in;
+            let pixels = self.out.iter_mut().zip(self.valid).zip(self.values).zip(image);
+            if let Some(divisors) = divisors {
+                for ((((out, valid), value), pixel), divisor) in pixels.zip(divisors) {
+                    *out = if_valid(combine(*value, *pixel) / divisor, *valid, stand_in);
+                }
+            } else {
+                for (((out, valid), value), pixel) in pixels {
+                    *out = if_valid(combine(*value, *pixel), *valid, stand_in);
+                }
             }
-        }),
+        });
     }
 }
 
 /// The NaN of an invalid pixel in either image has carried over to the corrected value.
 #[inline(always)]
-fn store(corrected: f32, valid: &mut u8, out: &mut f32) {
-    let is_valid = (*valid != 0) & !corrected.is_nan();
-    *valid = is_valid.into();
-    *out = if is_valid { corrected } else { 0.0 };
+fn if_valid(corrected: f32, valid: u8, stand_in: f32) -> f32 {
+    if (valid != 0) & !corrected.is_nan() { corrected } else { stand_in }
 }

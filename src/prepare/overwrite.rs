@@ -6,7 +6,7 @@ use super::pixels::Pixels;
 use crate::dtype::{Dtype, Real, with_real};
 use crate::error::Result;
 use crate::request::{Invalid, Plan};
-use crate::simd::vectorised;
+use crate::simd::{Blend, vectorised};
 
 pub fn finish(plan: &Plan, pixels: &mut Pixels) -> Result<()> {
     // Zeros fit any type, and NaN comes afterwards, so that no invalid pixel fails the conversion.
@@ -24,8 +24,9 @@ pub fn finish(plan: &Plan, pixels: &mut Pixels) -> Result<()> {
 pub fn overwrite(values: &mut [u8], dtype: Dtype, valid: &[u8], with: Invalid) {
     with_real!(dtype, T => {
         let stand_in = if with == Invalid::Nan { T::MARKER } else { T::default() };
+        let blend = Blend::new();
         vectorised!(for (value, valid) in cast_slice_mut::<u8, T>(values).iter_mut().zip(valid) {
-            *value = if *valid != 0 { *value } else { stand_in };
+            *value = blend.choose(*valid != 0, *value, stand_in);
         });
     });
 }

@@ -10,7 +10,7 @@ use super::{correct, gather, overwrite, sqrt};
 use crate::error::Result;
 use crate::geometry::cut;
 use crate::hdf5::read::Reader;
-use crate::request::Plan;
+use crate::request::{Invalid, Plan};
 
 /// One worker's buffers for the steps.
 #[derive(Default)]
@@ -53,5 +53,22 @@ impl Pipeline {
         sqrt::take_roots(plan, pixels)?;
         gather::clear_others(plan, rows, pixels);
         overwrite::finish(plan, pixels)
+    }
+
+    /// Does the same for a plan that only corrects, straight into one slice for each frame.
+    pub fn correct_into<'a>(
+        &mut self,
+        reader: &mut Reader,
+        plan: &Plan,
+        masks: &Masks,
+        frames: &Range<u64>,
+        rows: &Range<usize>,
+        out: impl Iterator<Item = &'a mut [u8]>,
+    ) -> Result<()> {
+        let pixels = &mut self.pixels;
+        self.decoder.decode(reader, plan, masks, frames.clone(), rows, pixels)?;
+        let stand_in = if plan.overwrite == Invalid::Nan { f32::NAN } else { 0.0 };
+        correct::correct_into(plan, rows, pixels.values.get(), pixels.valid.get(), stand_in, out);
+        Ok(())
     }
 }

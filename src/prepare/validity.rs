@@ -11,7 +11,7 @@ use crate::hdf5::read::{Inspector, Origin, Run, Unremarkable};
 use crate::remedy::Remedy;
 use crate::request::Plan;
 use crate::scan::{Counts, Doubt, Markers, Series};
-use crate::simd::vectorised;
+use crate::simd::{Blend, vectorised};
 
 /// The rule for the markers of one series under a plan.
 pub fn markers(plan: &Plan, series: &Series) -> Result<Markers> {
@@ -177,10 +177,17 @@ fn decide<S: Real>(
     zeroes: bool,
 ) {
     let [low, high] = valid_range::<S>(counts);
+    let blend = Blend::new();
     #[inline(always)]
-    fn one<S: Real>(value: &mut S, [low, high]: [S; 2], is_unmasked: bool, zeroes: bool) -> u8 {
+    fn one<S: Real>(
+        value: &mut S,
+        [low, high]: [S; 2],
+        is_unmasked: bool,
+        zeroes: bool,
+        blend: Blend<S>,
+    ) -> u8 {
         let is_valid = is_unmasked & (*value >= low) & (*value <= high);
-        *value = if is_valid | !zeroes { *value } else { S::default() };
+        *value = blend.choose(is_valid | !zeroes, *value, S::default());
         is_valid.into()
     }
     // Each case has a loop of its own, so that the compiler can vectorise it.
@@ -188,17 +195,17 @@ fn decide<S: Real>(
     match (unmasked, valid) {
         (None, None) if S::DTYPE.is_integer() && counts.integers == Unremarkable::ALL => {}
         (None, None) => vectorised!(for value in values {
-            one(value, [low, high], true, true);
+            one(value, [low, high], true, true, blend);
         }),
         (Some(unmasked), None) => vectorised!(for (value, unmasked) in values.zip(unmasked) {
-            one(value, [low, high], *unmasked != 0, true);
+            one(value, [low, high], *unmasked != 0, true, blend);
         }),
         (None, Some(valid)) => vectorised!(for (value, valid) in values.zip(valid) {
-            *valid = one(value, [low, high], true, zeroes);
+            *valid = one(value, [low, high], true, zeroes, blend);
         }),
         (Some(unmasked), Some(valid)) => {
             vectorised!(for ((value, unmasked), valid) in values.zip(unmasked).zip(valid) {
-                *valid = one(value, [low, high], *unmasked != 0, zeroes);
+                *valid = one(value, [low, high], *unmasked != 0, zeroes, blend);
             })
         }
     }

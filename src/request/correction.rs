@@ -7,13 +7,18 @@ use std::sync::Arc;
 use bytemuck::cast_slice_mut;
 
 use super::array_input::ArrayInput;
+use super::reference_image::ReferenceImage;
 use super::window::Side;
 use crate::buffer::Values;
-use crate::dtype::Dtype;
+use crate::dtype::{Dtype, Real};
 use crate::error::{Result, ensure};
+use crate::simd::vectorised;
 
 /// The name that stands for the scan's own dark or flat frames.
 const AUTO: &str = "auto";
+
+/// Up to this, `float32` keeps a dark level to a few thousandths of a count.
+const LARGEST_NARROW_DARK: f64 = 65536.0;
 
 /// Where a dark or a flat image comes from.
 #[derive(Clone, Debug)]
@@ -47,17 +52,26 @@ impl From<Values> for Reference {
 /// Each image has the rows and columns of the window before any binning, and NaN where it makes a pixel invalid.
 #[derive(Clone, Debug, Hash)]
 pub struct Correction {
-    /// What is subtracted first. It is `float32`, or `float64` for frames that `float32` cannot hold.
+    /// What is subtracted first. It is `float32`, or `float64` where that would round the signal away.
     pub dark: Option<Arc<Values>>,
     /// The flat image less the dark one, as `float32`.
     pub divisor: Option<Arc<Values>>,
 }
 
 impl Correction {
-    /// Takes `float64` images of the window.
-    pub(crate) fn new(dark: Option<Values>, flat: Option<Values>, stored: Dtype) -> Result<Self> {
-        let divisor = flat.map(|flat| divisor_of(&flat, dark.as_ref())).transpose()?;
-        let dark = dark.map(|dark| subtrahend_of(dark, dark_dtype(stored))).transpose()?;
+    /// Takes images of the part of the window that lies in the frame.
+    pub(crate) fn new(
+        dark: Option<&ReferenceImage>,
+        flat: Option<&ReferenceImage>,
+        window: [Side; 2],
+        stored: Dtype,
+    ) -> Result<Self> {
+        let divisor = flat.map(|flat| divisor_of(flat, dark, window)).transpose()?;
+        let dark = match dark {
+            Some(dark) if is_narrow(dark, window, stored) => Some(subtrahend_of::<f32>(dark, window)?),
+            Some(dark) => Some(subtrahend_of::<f64>(dark, window)?),
+            None => None,
+        };
         Ok(Self { dark: dark.map(Arc::new), divisor: divisor.map(Arc::new) })
     }
 
@@ -70,19 +84,17 @@ impl Correction {
         })
     }
 
-    /// Refuses images that were made for another window or type.
-    pub(crate) fn check(&self, window: [Side; 2], stored: Dtype) -> Result<()> {
+    /// Refuses images that were not made for this window.
+    pub(crate) fn check(&self, window: [Side; 2]) -> Result<()> {
         let shape = window.map(|side| side.len as usize);
-        for (image, dtype) in [(&self.dark, dark_dtype(stored)), (&self.divisor, Dtype::F32)] {
-            let Some(image) = image else { continue };
-            ensure!(
-                image.shape() == shape && image.dtype() == dtype,
-                Request,
-                "the correction has {:?} {} values, but the selection needs {shape:?} {dtype}",
-                image.shape(),
-                image.dtype()
-            );
-        }
+        let suits =
+            |image: &Arc<Values>, dtypes: &[Dtype]| image.shape() == shape && dtypes.contains(&image.dtype());
+        ensure!(
+            self.dark.iter().all(|dark| suits(dark, &[Dtype::F32, Dtype::F64]))
+                && self.divisor.iter().all(|divisor| suits(divisor, &[Dtype::F32])),
+            Request,
+            "the correction is not one for a window of {shape:?}"
+        );
         Ok(())
     }
 }
@@ -105,28 +117,50 @@ fn crop(image: &Values, frame_shape: [u64; 2], rectangle: &[Range<u64>; 2]) -> R
     Ok(cropped)
 }
 
-/// A small signal on a large offset would be rounded away, were the offset not subtracted in a type that holds it.
-fn dark_dtype(stored: Dtype) -> Dtype {
-    if Dtype::F32.holds(stored) { Dtype::F32 } else { Dtype::F64 }
+/// Whether the dark image may be subtracted in `float32`, which is quicker but rounds a large offset.
+fn is_narrow(dark: &ReferenceImage, [rows, columns]: [Side; 2], stored: Dtype) -> bool {
+    if Dtype::F32.holds(stored) || !stored.is_integer() {
+        return Dtype::F32.holds(stored);
+    }
+    let mut levels = vec![0.0; columns.inside.count as usize];
+    (0..rows.inside.count).all(|row| {
+        dark.read_row(row, &mut levels);
+        !levels.iter().any(|level| level.abs() > LARGEST_NARROW_DARK)
+    })
 }
 
-fn subtrahend_of(mut dark: Values, dtype: Dtype) -> Result<Values> {
-    let largest = if dtype == Dtype::F32 { f32::MAX.into() } else { f64::MAX };
-    for value in cast_slice_mut::<u8, f64>(dark.as_bytes_mut()) {
-        if value.abs() > largest {
-            *value = f64::NAN;
+fn subtrahend_of<T: Real>(dark: &ReferenceImage, window: [Side; 2]) -> Result<Values> {
+    let mut levels = vec![0.0; window[1].inside.count as usize];
+    image_of(window, |row, out: &mut [T]| {
+        dark.read_row(row, &mut levels);
+        vectorised!(for (out, level) in out.iter_mut().zip(&levels) {
+            *out = T::from_f64(if level.abs() <= T::HIGHEST.to_f64() { *level } else { f64::NAN });
+        });
+    })
+}
+
+fn divisor_of(flat: &ReferenceImage, dark: Option<&ReferenceImage>, window: [Side; 2]) -> Result<Values> {
+    let mut flat_levels = vec![0.0; window[1].inside.count as usize];
+    let mut dark_levels = flat_levels.clone();
+    image_of(window, |row, out: &mut [f32]| {
+        flat.read_row(row, &mut flat_levels);
+        if let Some(dark) = dark {
+            dark.read_row(row, &mut dark_levels);
         }
-    }
-    dark.converted(dtype)
+        vectorised!(for ((out, flat), dark) in out.iter_mut().zip(&flat_levels).zip(&dark_levels) {
+            let divisor = (flat - dark) as f32;
+            *out = if (divisor > 0.0) & divisor.is_finite() { divisor } else { f32::NAN };
+        });
+    })
 }
 
-fn divisor_of(flat: &Values, dark: Option<&Values>) -> Result<Values> {
-    let mut divisors = Values::zeroed(Dtype::F32, flat.shape())?;
-    let flat: &[f64] = flat.as_slice().unwrap_or_default();
-    let dark: Option<&[f64]> = dark.and_then(Values::as_slice);
-    for (at, out) in cast_slice_mut::<u8, f32>(divisors.as_bytes_mut()).iter_mut().enumerate() {
-        let divisor = (flat[at] - dark.map_or(0.0, |dark| dark[at])) as f32;
-        *out = if divisor > 0.0 && divisor.is_finite() { divisor } else { f32::NAN };
+/// An image of the window. `fill` gets each row of the part that lies in the frame, and the rest is 0.
+fn image_of<T: Real>([rows, columns]: [Side; 2], mut fill: impl FnMut(u64, &mut [T])) -> Result<Values> {
+    let mut image = Values::zeroed(T::DTYPE, &[rows.len as usize, columns.len as usize])?;
+    let pixels = cast_slice_mut::<u8, T>(image.as_bytes_mut());
+    for row in 0..rows.inside.count {
+        let first = (rows.before + row) * columns.len + columns.before;
+        fill(row, &mut pixels[first as usize..][..columns.inside.count as usize]);
     }
-    Ok(divisors)
+    Ok(image)
 }

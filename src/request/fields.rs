@@ -213,6 +213,11 @@ impl Request {
         self.dark.is_some() || self.flat.is_some()
     }
 
+    /// Whether one of those images is the mean of the scan's own frames.
+    pub(crate) fn corrects_itself(&self) -> bool {
+        self.references().any(Reference::is_auto)
+    }
+
     /// The type of the frames after any correction.
     fn corrected_dtype(&self, stored: Dtype) -> Dtype {
         if self.corrects() { Dtype::F32 } else { stored }

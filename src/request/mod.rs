@@ -16,6 +16,7 @@ mod numbers;
 mod options;
 mod orientation;
 mod plan;
+mod reference_image;
 mod resolved;
 mod scan_shape;
 mod user_mask;
@@ -36,6 +37,7 @@ pub use numbers::{Number, Numbers};
 pub use options::{OptionGroup, OptionKind, OptionSpec};
 pub use orientation::Orientation;
 pub use plan::{Images, Plan, Purpose};
+pub use reference_image::ReferenceImage;
 pub use resolved::Resolved;
 pub use scan_shape::{FrameCounts, ScanShape};
 #[cfg(feature = "export")]

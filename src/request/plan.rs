@@ -187,6 +187,13 @@ impl Plan {
         !(self.computes || is_prepared || self.tracks_validity || self.gathers)
     }
 
+    /// Whether corrected frames can be written straight into the output.
+    pub fn only_corrects(&self) -> bool {
+        let is_prepared =
+            self.sums() || self.roots.is_some() || !self.orientation.is_as_stored() || self.gathers;
+        self.correction.is_some() && self.dtype == Dtype::F32 && !is_prepared
+    }
+
     /// The positions in `frames` of the stored frames that make some prepared ones.
     pub fn stored(&self, frames: &Range<u64>) -> Range<u64> {
         frames.start * self.group..frames.end * self.group

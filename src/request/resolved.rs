@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::choices::Missing;
 use super::fields::Request;
+use super::frames::Frames;
 use super::user_mask::UserMask;
 use super::window::{Center, Side, pixel_in};
 use crate::error::{Error, Result, bail, ensure, error};
 use crate::geometry::Span;
 use crate::limits::{product, within};
 use crate::remedy::Remedy;
-use crate::scan::{FrameList, RoleFrames, Scan};
+use crate::scan::{FrameList, Role, RoleFrames, Scan};
 
 /// What every result of one request shares.
 #[derive(Clone)]
@@ -45,15 +46,26 @@ impl Request {
     }
 
     /// The frames that `frames` names. A selection of darks or flats that lie apart has their scan by now.
-    fn chosen_frames(&self, scan: &Scan) -> Result<FrameList> {
+    pub(crate) fn chosen_frames(&self, scan: &Scan) -> Result<FrameList> {
         let spans = |len| self.frames.spans(len).map_err(|error| about("frame", &error));
-        let Some(role) = self.frames.role() else { return Ok(spans(scan.len())?.into_iter().collect()) };
+        let Some(role) = self.role(scan)? else { return Ok(spans(scan.len())?.into_iter().collect()) };
         let Some(RoleFrames::Among(all)) = scan.frames_of(role)? else {
             let remedy = Remedy::choose("frames", "takes frame numbers too");
             bail!(ObjectNotFound, [remedy], "the file marks no frames as {role}");
         };
         let positions: FrameList = spans(all.len())?.into_iter().collect();
         Ok(all.pick(positions.runs(0..positions.len())))
+    }
+
+    /// The role among whose frames `frames` counts. A scan that corrects itself is read for its projections.
+    fn role(&self, scan: &Scan) -> Result<Option<Role>> {
+        if self.frames == Frames::default()
+            && self.corrects_itself()
+            && scan.frames_of(Role::Projections)?.is_some()
+        {
+            return Ok(Some(Role::Projections));
+        }
+        Ok(self.frames.role())
     }
 
     /// The rows and the columns of the window before any binning, wherever it lies.

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 // The kernels.
+mod blend;
 mod find;
 mod lz4;
 mod prefetch;
@@ -25,6 +26,7 @@ mod x86;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use blend::Blend;
 #[cfg(fuzzing)]
 pub use level::FORCED;
 pub(crate) use level::vectorised;

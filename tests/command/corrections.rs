@@ -43,6 +43,21 @@ fn a_source_and_an_image_correct_the_frames() {
     }
 }
 
+/// The fixture's script makes the rod let a quarter through.
+#[test]
+fn a_tomogram_corrects_itself() {
+    let folder = tempfile::tempdir().unwrap();
+    let line = "read @/facilities/tomography.nxs --dark auto --flat auto --roi 8:9,:";
+    let mut expected = Vec::new();
+    for angle in 0..12 {
+        let rod = 10.0 + 6.0 * (f64::from(angle) * std::f64::consts::PI / 11.0).cos();
+        expected.extend((0..21).map(|column| if (f64::from(column) - rod).abs() < 2.5 { 0.25 } else { 1.0 }));
+    }
+    assert_eq!(floats(folder.path(), line), expected);
+    assert_eq!(floats(folder.path(), &format!("{line} --frames 0,2")), [[0.0; 21], [1.0; 21]].concat());
+    assert_eq!(array(folder.path(), &format!("{line} --scan-shape 2x6")).shape, [2, 6, 1, 21]);
+}
+
 #[test]
 fn the_variance_is_the_mean_squared_distance() {
     let folder = tempfile::tempdir().unwrap();

@@ -22,7 +22,7 @@ def write(path, values, **storage):
 
 def near(actual, expected, rtol=2e-6):
     assert actual.shape == expected.shape
-    np.testing.assert_allclose(actual, expected, rtol=rtol, atol=1e-6)
+    np.testing.assert_allclose(actual, expected, rtol=rtol, atol=rtol / 2)
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +85,9 @@ def test_it_comes_before_every_other_step(lit):
     near(scan.sum(op="max", **options), zeroed.max(0))
     near(scan.stats(**options)["total"], zeroed.sum((1, 2)))
     near(scan.sparse(**options).toarray(), zeroed.reshape(6, -1))
+    patch = np.pad(np.ones((9, 20), bool), ((3, 138), (4, 236)))
+    near(scan.project(patch, **options)[:, 0], zeroed[:, patch].sum(1))
+    near(scan.project(patch, lazy=True, **options).compute()[:, 0], zeroed[:, patch].sum(1))
     near(np.concatenate(list(scan.batches(4, **options))), zeroed)
     diagonal = np.eye(*SHAPE, dtype=bool)
     near(scan.read(pixels=diagonal, **options), zeroed[:, diagonal])
@@ -102,7 +105,7 @@ def test_the_centre_is_that_of_the_corrected_frames(tmp_path):
 )
 def test_an_offset_costs_no_precision(tmp_path, dtype, offset):
     signal = np.arange(24).reshape(2, 3, 4)
-    scan = h5frames.open(write(tmp_path / "data.h5", (signal + offset).astype(dtype)))
+    scan = h5frames.open(write(tmp_path / "data.h5", (signal + offset).astype(dtype)), "data")
     same(scan.read(dark=np.full((3, 4), offset + 0.5)), (signal - 0.5).astype("f4"))
 
 
@@ -138,6 +141,27 @@ def test_blocks_and_batches_do_not_read_the_images_again(lit, tmp_path):
     assert (lazy.numblocks[0], lazy.dtype) == (6, np.float32)
     near(lazy.compute(), expected[:, 2:30, 4:50])
     near(np.concatenate(list(batches.restart())), expected[:, 2:30, 4:50])
+
+
+@pytest.mark.parametrize("layout", ["image_key", "exchange"])
+def test_the_scans_own_images(tmp_path, layout):
+    random = np.random.default_rng(7)
+    darks, flats, data = (random.integers(low, low + 50, (4, 9, 11), "u2") for low in (0, 900, 200))
+    with h5py.File(tmp_path / "tomogram.h5", "w") as file:
+        if layout == "exchange":
+            file.create_group("exchange").update(data=data, data_dark=darks, data_white=flats)
+        else:
+            detector = file.create_group("entry/instrument/detector")
+            detector["data"] = np.concatenate([darks, flats[:2], data[:1], flats[2:], data[1:]])
+            detector["image_key"] = [2, 2, 2, 2, 1, 1, 0, 1, 1, 0, 0, 0]
+    scan = h5frames.open(tmp_path / "tomogram.h5")
+    options = {"dark": "auto", "flat": "auto", "roi": "2:5,:"}
+    dark, flat = darks.mean(0), flats.mean(0)
+    expected = ((data - dark) / (flat - dark))[:, 2:5]
+    near(scan.read(**options), expected)
+    near(scan.read(shard=(1, 2), **options), expected[2:])
+    near(scan.to_dask(block_size=1, **options).compute(), expected)
+    near(scan.to_dask(block_size=1, frames="flats", dark="auto").compute(), (flats - dark).astype("f4"))
 
 
 def test_images_that_do_not_suit(lit, path):
