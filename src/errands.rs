@@ -100,7 +100,7 @@ fn errands_wait_side_by_side_or_else_run_at_once() {
     thread::scope(|scope| {
         let mut errands = Errands::new(scope, 8);
         for _ in 0..8 {
-            errands.send(|| drop(all_are_waiting.wait()));
+            errands.send(|| _ = all_are_waiting.wait());
         }
         all_are_waiting.wait();
         Errands::new(scope, 0).send(|| has_run = true);

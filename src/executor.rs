@@ -5,9 +5,12 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread;
 
 use crate::error::{Error, Result, error};
 use crate::lock::lock;
+
+static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
 const MOST_THREADS: usize = 1024;
 
@@ -25,8 +28,6 @@ const MOST_SPARE_RESULTS: usize = 8;
 /// Under a limit on memory there may be fewer. Threads that used it up would leave none for the small
 /// allocations whose failure aborts a process.
 pub fn threads(wanted: usize) -> usize {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
     let wanted = if wanted == 0 { *CORES } else { wanted.min(MOST_THREADS) };
     if wanted > 1
         && let Some(limit) = memory_limit()
@@ -115,7 +116,18 @@ fn run<U: Send, W: Default, B: Default + Send>(
         has_room: Condvar::new(),
         most_pending,
     };
-    if extra_threads > 0
+    if extra_threads >= *CORES {
+        // The idle threads of a pool spin, which costs more than the work where they outnumber the cores.
+        thread::scope(|scope| {
+            let start = |_| thread::Builder::new().spawn_scoped(scope, || queue.serve(work)).ok();
+            let helpers: Vec<_> = (0..self::threads(extra_threads)).map_while(start).collect();
+            queue.serve(work);
+            helpers
+                .into_iter()
+                .try_for_each(|helper| helper.join())
+                .unwrap_or_else(|panic| resume_unwind(panic));
+        });
+    } else if extra_threads > 0
         && let Ok(pool) = rayon::ThreadPoolBuilder::new().num_threads(extra_threads).build()
     {
         pool.in_place_scope(|scope| {

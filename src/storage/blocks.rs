@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 
+use super::spares::Borrowed;
 use crate::error::Result;
 use crate::geometry::cut;
 
@@ -16,7 +17,7 @@ pub struct Block {
     /// How many bytes were asked for in order up to its end, which says how far to read ahead of it.
     pub streak: u64,
     is_taken: AtomicBool,
-    pub bytes: OnceLock<Result<Vec<u8>>>,
+    pub bytes: OnceLock<Result<Borrowed>>,
 }
 
 impl Block {

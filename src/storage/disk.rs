@@ -1,12 +1,13 @@
 //! Files on a mounted file system.
 
 use std::path::Path;
+use std::time::Instant;
 use std::{fs, io};
 
 use memmap2::Mmap;
 
 use super::backend::{Io, Storage, read_on_threads};
-use super::distance::Distance;
+use super::distance::{Distance, SLOW, wait_since};
 use super::stamp::Stamp;
 use crate::error::Result;
 use crate::pages;
@@ -73,19 +74,30 @@ impl DiskFile {
         false
     }
 
-    /// Has the kernel request all of a range at once. A plain read would wait for one piece after another.
+    /// Has the kernel request all of some ranges at once, where a plain read would wait for one piece after another.
+    /// Says whether it could be asked to.
     #[cfg(target_os = "linux")]
-    fn announce(&self, offset: u64, len: u64) {
-        // The kernel cuts longer advice down to its read-ahead size, of which this is the default.
-        const PIECE: u64 = 128 << 10;
-        for piece in crate::geometry::cut(offset..offset + len, PIECE) {
-            let len = std::num::NonZero::new(piece.end - piece.start);
-            let _ = rustix::fs::fadvise(&self.0, piece.start, len, rustix::fs::Advice::WillNeed);
+    fn announce(&self, ranges: &[(u64, &mut [u8])]) -> bool {
+        use rustix::fs::{Advice, fadvise};
+        // The kernel cuts longer advice down to its read-ahead size: 128 KiB by default, and twice that for a file
+        // that is read in sequence.
+        const PIECE: u64 = 256 << 10;
+        if ranges.iter().any(|(_, buffer)| buffer.len() as u64 > PIECE / 2) {
+            let _ = fadvise(&self.0, 0, None, Advice::Sequential);
         }
+        let cut = |(offset, buffer): &(u64, &mut [u8])| {
+            crate::geometry::cut(*offset..offset + buffer.len() as u64, PIECE)
+        };
+        ranges.iter().flat_map(cut).all(|piece| {
+            fadvise(&self.0, piece.start, std::num::NonZero::new(piece.end - piece.start), Advice::WillNeed)
+                .is_ok()
+        })
     }
 
     #[cfg(not(target_os = "linux"))]
-    fn announce(&self, _: u64, _: u64) {}
+    fn announce(&self, _: &[(u64, &mut [u8])]) -> bool {
+        false
+    }
 }
 
 fn open_without_blocking(path: &Path) -> io::Result<fs::File> {
@@ -125,10 +137,20 @@ impl Storage for DiskFile {
         Ok(())
     }
 
-    /// Some file systems ignore the announcement, so the threads are needed too.
-    fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> io::Result<()> {
-        for (offset, buffer) in &*ranges {
-            self.announce(*offset, buffer.len() as u64);
+    /// Announced ranges arrive together, so only the first keeps its reader waiting. If the next ones do too, the
+    /// file system ignores announcements, and the rest get threads.
+    fn read_ranges(&self, mut ranges: &mut [(u64, &mut [u8])]) -> io::Result<()> {
+        const MOST_WAITS_IN_A_ROW: u32 = 3;
+        let mut first_wait = None;
+        let mut waits_in_a_row = if self.announce(ranges) { 0 } else { MOST_WAITS_IN_A_ROW };
+        while waits_in_a_row < MOST_WAITS_IN_A_ROW
+            && let Some((offset, buffer)) = ranges.split_off_first_mut()
+        {
+            let start = Instant::now();
+            self.read_exact_at(buffer, *offset)?;
+            let wait = wait_since(start, buffer.len());
+            let is_long = wait >= SLOW.max(*first_wait.get_or_insert(wait) / 2);
+            waits_in_a_row = if is_long { waits_in_a_row + 1 } else { 0 };
         }
         read_on_threads(self, ranges)
     }

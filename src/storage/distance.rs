@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 /// How many requests wait for distant storage at a time.
 pub const MOST_IN_FLIGHT: usize = 64;
 
-/// A request is slow if it takes this much longer than copying its bytes, at a nanosecond each, would.
-const SLOW: Duration = Duration::from_micros(150);
+/// A request is slow if it waits this long.
+pub const SLOW: Duration = Duration::from_micros(150);
 const VERY_SLOW: Duration = Duration::from_millis(2);
 
 /// A slow request adds to the score, a very slow one twice as much, and a quick one takes 1 away. So two slow
@@ -19,9 +19,19 @@ const DISTANT_SCORE: u32 = 2 * SLOW_SCORE;
 const MOST_SCORE: u32 = 64;
 
 /// A round trip is taken to be worth this many bytes for each microsecond that it lasts, within bounds.
-const BYTES_PER_MICROSECOND: u64 = 32;
+const BYTES_PER_MICROSECOND: u64 = 16;
 const LEAST_WORTH: u64 = 16 << 10;
 const MOST_WORTH: u64 = 256 << 10;
+
+/// Enough bytes are in flight to bring this many in each microsecond, within bounds.
+const FLOW_PER_MICROSECOND: u64 = 8 << 10;
+const LEAST_IN_FLIGHT_BYTES: u64 = 8 << 20;
+const MOST_IN_FLIGHT_BYTES: u64 = 64 << 20;
+
+/// How much longer a request has taken than copying its bytes, at a nanosecond each, would.
+pub fn wait_since(start: Instant, bytes: usize) -> Duration {
+    start.elapsed().saturating_sub(Duration::from_nanos(bytes as u64))
+}
 
 /// What the recent requests say of a storage.
 pub struct Distance {
@@ -47,12 +57,12 @@ impl Distance {
     pub fn time<T>(&self, bytes: usize, request: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let answer = request();
-        self.note(start.elapsed().saturating_sub(Duration::from_nanos(bytes as u64)));
+        self.note(wait_since(start, bytes), bytes as u64);
         answer
     }
 
     /// Threads may overwrite each other's updates, which only loses a vote.
-    fn note(&self, wait: Duration) {
+    fn note(&self, wait: Duration, bytes: u64) {
         let score = self.score.load(Relaxed);
         if wait < SLOW {
             // Near storage writes nothing here, so that its threads share no cache line.
@@ -69,6 +79,8 @@ impl Distance {
         let wait = wait.as_micros() as u64;
         let estimate = match self.round_trip.load(Relaxed) {
             0 => wait,
+            // A large request shows the bandwidth instead.
+            known if bytes > MOST_WORTH => known.min(wait),
             known if wait < known => (3 * known + wait) / 4,
             known => wait.min(known + known / 16),
         };
@@ -88,6 +100,12 @@ impl Distance {
         self.was_distant.load(Relaxed)
     }
 
+    /// How many bytes to ask for ahead of their readers. More would only crowd the storage and the processor's cache.
+    pub fn bytes_in_flight(&self) -> u64 {
+        (self.round_trip.load(Relaxed) * FLOW_PER_MICROSECOND)
+            .clamp(LEAST_IN_FLIGHT_BYTES, MOST_IN_FLIGHT_BYTES)
+    }
+
     /// How many unwanted bytes are cheaper to fetch than one more request is to make.
     pub fn worth_of_a_request(&self) -> u64 {
         (self.round_trip.load(Relaxed) * BYTES_PER_MICROSECOND).clamp(LEAST_WORTH, MOST_WORTH)
@@ -97,11 +115,11 @@ impl Distance {
 #[test]
 fn one_hiccup_is_not_distance_and_a_warm_cache_ends_it() {
     let distance = Distance::unknown();
-    distance.note(Duration::from_micros(900));
+    distance.note(Duration::from_micros(900), 100);
     assert!(!distance.is_distant());
-    distance.note(Duration::from_micros(900));
+    distance.note(Duration::from_micros(1900), 100);
     assert!(distance.is_distant());
-    assert_eq!(distance.worth_of_a_request(), 900 * 32);
-    distance.note(Duration::from_micros(3));
+    assert!((900 * 16..1900 * 16).contains(&distance.worth_of_a_request()));
+    distance.note(Duration::from_micros(3), 100);
     assert!(!distance.is_distant() && distance.was_ever_distant());
 }

@@ -3,17 +3,18 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::blocks::{Block, Cover};
+use super::spares::Borrowed;
 use super::stored_file::StoredFile;
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::limits::zeroed;
 use crate::lock::lock;
 
 /// The most that one request asks for. It takes an object store about as long as a round trip does.
 pub const REQUEST_BYTES: u64 = 2 << 20;
 
-/// How far a reader who goes through a file in order is read ahead of.
+/// How far a reader who goes through a file in order is read ahead of. Readers who wait at the same time share it.
 const MOST_READ_AHEAD: u64 = 32 << 20;
 
 /// The size of a block of metadata on near storage.
@@ -138,7 +139,8 @@ impl StoredFile {
             let is_followed =
                 |block: &Arc<Block>| distance.is_distant() && first_miss <= block.range.end + gap;
             let streak = blocks.before(first_miss).filter(is_followed).map_or(0, |block| block.streak);
-            let end = (range.end + streak.min(MOST_READ_AHEAD)).min(self.len()).max(range.end);
+            let share = MOST_READ_AHEAD / (1 + self.pool.loads.load(Relaxed));
+            let end = (range.end + streak.min(share)).min(self.len()).max(range.end);
             let missed = blocks.cover(first_miss..end, REQUEST_BYTES, streak);
             cover.all.extend(missed.all);
             cover.new = missed.new;
@@ -153,23 +155,26 @@ impl StoredFile {
         if block.bytes.get().is_none() {
             self.load(std::slice::from_ref(block));
         }
-        block.bytes.wait().as_deref().map_err(Error::clone)
+        block.bytes.wait().as_ref().map(Borrowed::get).map_err(Error::clone)
     }
 
     /// Fetches those of the blocks that nobody else has begun to, as one batch.
     fn load(&self, blocks: &[Arc<Block>]) {
         let taken = Taken(blocks.iter().filter(|block| block.take()).collect());
-        let fetch = || -> Result<Vec<Vec<u8>>> {
-            let mut buffers =
-                taken.0.iter().map(|block| zeroed(block.len() as usize)).collect::<Result<Vec<_>>>()?;
+        let fetch = || -> Result<Vec<Borrowed>> {
+            let room_for = |block: &&Arc<Block>| self.pool.spares.borrow(block.len() as usize);
+            let mut buffers = taken.0.iter().map(room_for).collect::<Result<Vec<_>>>()?;
             let starts = taken.0.iter().map(|block| block.range.start);
-            let mut ranges: Vec<_> = starts.zip(buffers.iter_mut().map(Vec::as_mut_slice)).collect();
+            let mut ranges: Vec<_> = starts.zip(buffers.iter_mut().map(Borrowed::get_mut)).collect();
             if !ranges.is_empty() {
                 self.read_ranges(&mut ranges)?;
             }
             Ok(buffers)
         };
-        match fetch() {
+        self.pool.loads.fetch_add(1, Relaxed);
+        let fetched = fetch();
+        self.pool.loads.fetch_sub(1, Relaxed);
+        match fetched {
             Ok(buffers) => {
                 taken.0.iter().zip(buffers).for_each(|(block, bytes)| drop(block.bytes.set(Ok(bytes))))
             }

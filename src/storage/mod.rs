@@ -17,6 +17,7 @@ mod pool;
 pub mod reach;
 mod remote_file;
 mod resident;
+mod spares;
 mod stamp;
 mod store;
 mod stored_file;

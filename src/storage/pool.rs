@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::backend::{Io, Opener, Storage};
@@ -12,6 +12,7 @@ use super::distance::{Distance, MOST_IN_FLIGHT};
 use super::handle::Handle;
 use super::remote_file::{RemoteFile, retried};
 use super::resident::Leases;
+use super::spares::Spares;
 use super::stamp::Stamp;
 use super::store::Store;
 use crate::error::{Result, bail};
@@ -32,6 +33,9 @@ pub struct Pool {
     store: Option<Arc<dyn Store>>,
     pub distance: Distance,
     pub(super) leases: Mutex<Leases>,
+    pub(super) spares: Arc<Spares>,
+    /// How many threads are fetching blocks.
+    pub(super) loads: AtomicU64,
     /// The files that were opened last, with the oldest first.
     handles: Mutex<VecDeque<Arc<Handle>>>,
     kept: Mutex<KeptBlocks>,
@@ -65,6 +69,8 @@ impl Pool {
             store: built_in_store(),
             distance: Distance::unknown(),
             leases: Mutex::default(),
+            spares: Arc::default(),
+            loads: AtomicU64::new(0),
             handles: Mutex::default(),
             kept: Mutex::default(),
             openings: AtomicUsize::new(0),

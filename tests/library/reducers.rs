@@ -122,6 +122,7 @@ fn ranges_and_counts_may_be_of_usize() {
 fn a_dataset_is_sliced_as_an_array_is() {
     let dataset = File::open(fixtures().join("layouts/grid.h5")).unwrap().dataset("raster").unwrap();
     let all = dataset.read::<f32>().unwrap();
+    #[expect(clippy::reversed_empty_ranges, reason = "a negative bound counts from the end")]
     let slice = s![-1, ..;-2, NewAxis, 3..-2;-4, 1..;5];
     assert_eq!(dataset.slice::<f32, _>(slice).unwrap(), all.slice(slice));
     assert_eq!(dataset.slice::<f32, _>(s![2, .., .., ..]).unwrap_err().kind(), ErrorKind::OutOfRange);

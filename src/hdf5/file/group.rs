@@ -16,7 +16,7 @@ use crate::hdf5::format::link::Target;
 use crate::storage::reach::path_from;
 
 /// An object's header mostly fits in this many bytes, and the start of its links or chunk index often does too.
-const HEADER_BYTES: u64 = 4 << 10;
+const HEADER_BYTES: u64 = 8 << 10;
 
 /// A folder inside a file.
 ///

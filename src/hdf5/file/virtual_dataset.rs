@@ -165,13 +165,16 @@ fn search(stretch: &[Interval], positions: &RangeInclusive<u64>, found: &mut imp
     }
 }
 
+/// The names of a source's file and of its dataset.
+type SourceNames = (Vec<u8>, Vec<u8>);
+
 struct Builder<'a, D> {
     metadata: &'a Metadata<'a>,
     measure: &'a Measure<'a, D>,
     shows_losses: bool,
     /// The shape that is stored.
     shape: Axes<u64>,
-    origins: HashMap<(Vec<u8>, Vec<u8>), Arc<SourceDataset<D>>>,
+    origins: HashMap<SourceNames, Arc<SourceDataset<D>>>,
     absent: Option<Error>,
     mappings: Vec<Mapping<D>>,
 }

@@ -27,6 +27,9 @@ const FRONT_MARGIN: f32 = 0.03;
 /// Lists the bytes that a unit needs.
 pub type Locate<'a, U> = dyn Fn(&mut Locator, &U) -> Result<()> + Sync + 'a;
 
+/// A unit's needs, once it has been located.
+type Needs = OnceLock<Vec<Need>>;
+
 /// What the errands of one pass share with its readers.
 pub struct Fetching {
     held_bytes: AtomicU64,
@@ -84,8 +87,10 @@ pub struct Ahead<'scope, 'env, I, U, P> {
     locate: &'env Locate<'env, U>,
     fetching: &'env Fetching,
     errands: Errands<'scope, 'env>,
-    locating: VecDeque<((U, P), Arc<OnceLock<Vec<Need>>>)>,
+    locating: VecDeque<((U, P), Arc<Needs>)>,
     waiting: VecDeque<((U, P), Arc<Held<'env>>)>,
+    /// The bytes of the groups that have units in `waiting`.
+    waiting_bytes: u64,
     is_first_group: bool,
 }
 
@@ -109,6 +114,7 @@ where
             errands: Errands::new(scope, MOST_IN_FLIGHT),
             locating: VecDeque::new(),
             waiting: VecDeque::new(),
+            waiting_bytes: 0,
             is_first_group: true,
         }
     }
@@ -119,7 +125,9 @@ where
             self.start_locating();
             let Some((_, needs)) = self.locating.front() else { return };
             if let Some((_, next)) = self.waiting.front() {
-                let is_full = self.is_memory_full() || self.waiting.len() >= MOST_WAITING;
+                let is_far_ahead = self.waiting.len() >= MOST_WAITING
+                    || self.waiting_bytes - next.len() >= self.pool.distance.bytes_in_flight();
+                let is_full = is_far_ahead || self.is_memory_full();
                 // Waiting for a unit to be located is free only while there is nothing to decode.
                 let would_stall = needs.get().is_none() && next.claims.iter().all(Claim::has_come);
                 if is_full || would_stall {
@@ -190,6 +198,7 @@ where
             order.iter().filter_map(|id| by_file.remove(id)).map(|(file, ranges)| claim(&file, ranges));
         let held = Arc::new(Held { claims: claims.collect(), fetching: self.fetching });
         self.fetching.held_bytes.fetch_add(held.len(), Relaxed);
+        self.waiting_bytes += held.len();
         for claim in &held.claims {
             claim.batches().into_iter().for_each(|batch| self.errands.send(batch));
         }
@@ -206,15 +215,17 @@ where
 
     fn next(&mut self) -> Option<Self::Item> {
         self.top_up();
-        match self.waiting.pop_front() {
-            Some((unit, held)) => Some((unit, Some(held))),
-            None => Some((self.units.next()?, None)),
+        let Some((unit, held)) = self.waiting.pop_front() else { return Some((self.units.next()?, None)) };
+        let ends_its_group = self.waiting.front().is_none_or(|(_, next)| !Arc::ptr_eq(next, &held));
+        if ends_its_group {
+            self.waiting_bytes -= held.len();
         }
+        Some((unit, Some(held)))
     }
 }
 
 /// Where an errand leaves a unit's needs. If it panics there are none, so that nobody waits for them.
-struct Located(Arc<OnceLock<Vec<Need>>>);
+struct Located(Arc<Needs>);
 
 impl Located {
     fn set(self, needs: Vec<Need>) {

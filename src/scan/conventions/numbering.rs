@@ -107,7 +107,9 @@ fn lost_and_short_files_leave_the_others_in_their_places() {
     const ABSENT: Option<Seen> = None;
     let plain = |len| Some(Seen { first_image: None, len });
     let from = |image, len| Some(Seen { first_image: Some(image), len });
-    let table: [(&str, &[Option<Seen>], Option<u64>, u64, &[u64]); 16] = [
+    // A name, the data files, the planned frames, the first image's number, and the frames that each file gets.
+    type Case<'a> = (&'a str, &'a [Option<Seen>], Option<u64>, u64, &'a [u64]);
+    let table: [Case; 16] = [
         ("whole", &[from(1, 4), from(5, 4), from(9, 2)], Some(10), 1, &[4, 4, 2]),
         ("spare links", &[from(1, 4), from(5, 2), ABSENT, ABSENT], Some(6), 1, &[4, 2]),
         ("spare links, no plan", &[from(1, 4), from(5, 2), ABSENT], None, 1, &[4, 2]),
