@@ -54,7 +54,7 @@ mod simd;
 mod storage;
 mod url;
 
-pub use api::{FrameStack, OpenOptions, Selection};
+pub use api::{Arrival, Follower, FrameStack, OpenOptions, Selection};
 #[doc(hidden)]
 pub use atomic::AtomicFile;
 pub use buffer::Values;

@@ -45,7 +45,7 @@ pub struct Selection {
     opened: FrameStack,
     stack: FrameStack,
     request: Request,
-    observer: Option<Observer>,
+    pub(super) observer: Option<Observer>,
     known: Arc<Known>,
 }
 
@@ -68,6 +68,33 @@ impl FrameStack {
     pub fn select_with(&self, request: Request) -> Selection {
         let stack = self.holding(&request.frames);
         Selection { opened: self.clone(), stack, request, observer: None, known: Arc::default() }
+    }
+
+    /// Selects frames that have just come. The window, the masks and the correction are those of any `model`.
+    pub(super) fn select_arrived(&self, frames: FrameList, model: Option<&Selection>) -> Result<Selection> {
+        let spans = frames.spans(0..frames.len()).map(|(_, span)| span);
+        let request = Request {
+            frames: Frames::of_spans(spans),
+            scan_shape: None,
+            cache: None,
+            ..self.request().clone()
+        };
+        let frames = Arc::new(frames);
+        let mut known = Known { frames: frames.clone().into(), ..Known::default() };
+        if let Some(model) = model {
+            let resolved = Resolved { frames, ..model.resolved()?.clone() };
+            let has_grown = self.scan.first_number() > 0 || self.len() != model.stack.len();
+            let is_outgrown = has_grown && resolved.mask.as_ref().is_some_and(|mask| mask.is_per_frame);
+            ensure!(
+                !is_outgrown,
+                Request,
+                "the mask has a plane for each frame, but the scan has grown since"
+            );
+            known.resolved = resolved.into();
+            known.chosen = model.known.chosen.clone();
+            known.correction = model.known.correction.clone();
+        }
+        Ok(Selection { known: known.into(), ..self.select_with(request) })
     }
 
     /// Selects the whole of the projections, the darks or the flats. None if the file has none, or does not say.
@@ -315,8 +342,7 @@ impl Selection {
 
     /// The number in the stack of each output frame; with [`sum_frames`](Self::sum_frames), of its first.
     pub fn frame_numbers(&self) -> Result<Vec<u64>> {
-        let frames = self.frame_list()?;
-        Ok(frames.numbers(0..frames.len()).step_by(self.request.sum_frames as usize).collect())
+        Ok(self.stack.scan.numbers_of(self.frame_list()?, self.request.sum_frames))
     }
 
     /// The pixel about which the [`window`](Self::window) lies, if there is one.

@@ -29,6 +29,8 @@ use crate::scan::{Fault, Geometry, Info, Scan, Volume, is_flagged};
 pub struct FrameStack {
     pub(crate) scan: Arc<Scan>,
     request: Arc<Request>,
+    /// The sources as they were given, with their patterns. A file in memory has none.
+    pub(super) names: Arc<[OsString]>,
 }
 
 impl FrameStack {
@@ -39,20 +41,25 @@ impl FrameStack {
 
     pub(super) fn open_for(sources: &[OsString], request: Request) -> Result<Self> {
         let scan = Scan::open(sources, request.file_access(), &request.scan)?;
-        Ok(Self { scan: scan.into(), request: request.into() })
+        Ok(Self { scan: scan.into(), request: request.into(), names: sources.into() })
+    }
+
+    pub(super) fn of_scan(scan: Arc<Scan>, request: &Request) -> Self {
+        Self { scan, request: request.clone().into(), names: Arc::default() }
     }
 
     /// The frames of a file that is open already, such as one in memory, with the options that opened it.
     pub fn from_file(file: &File) -> Result<Self> {
         let request = Request::of_file(file);
-        Ok(Self { scan: Scan::in_file(file, &request.scan)?.into(), request: request.into() })
+        let names = file.stored().path().into_iter().map(OsString::from).collect();
+        Ok(Self { scan: Scan::in_file(file, &request.scan)?.into(), request: request.into(), names })
     }
 
     /// The stack that holds some frames: this one, unless they are darks or flats in datasets of their own.
     pub(super) fn holding(&self, frames: &Frames) -> Self {
         // A failure is met again, and reported, when the frames are worked out.
         let apart = frames.role().and_then(|role| self.scan.scan_apart(role).ok().flatten());
-        Self { scan: apart.unwrap_or_else(|| self.scan.clone()), request: self.request.clone() }
+        Self { scan: apart.unwrap_or_else(|| self.scan.clone()), ..self.clone() }
     }
 
     /// The options that it was opened with, from which each selection starts.

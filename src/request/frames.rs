@@ -30,6 +30,12 @@ impl AxisRange {
         Self::new(index, Some(index + 1))
     }
 
+    /// Its last index, if it has an end.
+    fn last(&self) -> Option<u64> {
+        let beyond_start = self.end?.saturating_sub(self.start).saturating_sub(1);
+        Some(self.start + beyond_start - beyond_start % self.step.max(1))
+    }
+
     /// Takes only every `step`th index.
     #[must_use]
     pub fn step_by(self, step: impl Index) -> Self {
@@ -162,6 +168,30 @@ impl Frames {
     /// Each item as indices of an axis of this length, or an error if it leaves the axis.
     pub fn spans(&self, len: u64) -> Result<Vec<Span>> {
         self.ranges.iter().map(|range| range.span(len)).collect()
+    }
+
+    /// Whether it names frames by their own numbers, each once and in order.
+    pub(crate) fn is_ascending(&self) -> bool {
+        let is_before = |a: &AxisRange, b: &AxisRange| a.last().is_some_and(|last| last < b.start);
+        self.role.is_none() && self.ranges.is_sorted_by(is_before)
+    }
+
+    /// One more than the last number of an ascending list, unless that runs to the end of the scan.
+    pub(crate) fn end(&self) -> Option<u64> {
+        self.ranges.last().map_or(Some(0), |range| range.last().map(|last| last + 1))
+    }
+
+    /// The numbers of an ascending list that lie within some bounds.
+    pub(crate) fn spans_within(&self, bounds: Range<u64>) -> Result<Vec<Span>> {
+        let passed =
+            self.ranges.partition_point(|range| range.last().is_some_and(|last| last < bounds.start));
+        let begun = self.ranges[passed..].iter().take_while(|range| range.start < bounds.end);
+        let within = |range: &AxisRange| {
+            let end = range.end.map_or(bounds.end, |end| end.min(bounds.end));
+            let span = AxisRange { end: Some(end), ..*range }.span(bounds.end)?;
+            Ok(span.part(span.below(bounds.start)..span.count))
+        };
+        begun.map(within).filter(|span| !matches!(span, Ok(Span { count: 0, .. }))).collect()
     }
 }
 

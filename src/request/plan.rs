@@ -201,7 +201,7 @@ impl Plan {
 
     /// The number in the scan of each prepared frame's first stored frame.
     pub fn frame_numbers(&self) -> Vec<u64> {
-        self.frames.numbers(0..self.frames.len()).step_by(self.group as usize).collect()
+        self.scan.numbers_of(&self.frames, self.group)
     }
 
     /// The same plan for some of its prepared frames, in any order.

@@ -2,6 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::arrangement::Placement;
@@ -31,12 +32,22 @@ pub struct Scan {
     pub(super) options_hash: u64,
     /// What all its frames are, if it holds the darks or the flats of another scan.
     pub role: Option<Role>,
+    /// Its place in a longer scan that is being written, if it is a snapshot of one.
+    pub(super) followed: Option<Followed>,
     /// Its own darks and flats as scans, once they have been looked for.
     pub(super) darks: OnceLock<Option<Arc<Scan>>>,
     pub(super) flats: OnceLock<Option<Arc<Scan>>>,
     /// The gaps of its first frame, once they have been looked for. The thread that looks holds the lock.
     pub(super) gaps: OnceLock<Gaps>,
     pub(super) finding_gaps: Mutex<()>,
+}
+
+/// See [`Scan::followed`].
+pub(super) struct Followed {
+    /// The number that its frame 0 has in the longer scan.
+    pub first: u64,
+    /// How many of its own frames are known to be whole.
+    pub whole: AtomicU64,
 }
 
 /// The frames that one volume has of some positions of a list.
@@ -90,6 +101,7 @@ impl Scan {
             dtype,
             options_hash,
             role: None,
+            followed: None,
             darks: OnceLock::new(),
             flats: OnceLock::new(),
             gaps: OnceLock::new(),
@@ -100,6 +112,16 @@ impl Scan {
     /// The number of frames, the missing ones included.
     pub fn len(&self) -> u64 {
         self.volumes.last().map_or(0, |volume| volume.frames.end)
+    }
+
+    /// The number by which users know its frame 0. Only a snapshot of a longer scan has another than 0.
+    pub fn first_number(&self) -> u64 {
+        self.followed.as_ref().map_or(0, |followed| followed.first)
+    }
+
+    /// The number by which users know the first of each `group` frames of a list.
+    pub fn numbers_of(&self, list: &FrameList, group: u64) -> Vec<u64> {
+        list.numbers(0..list.len()).step_by(group as usize).map(|frame| frame + self.first_number()).collect()
     }
 
     /// The series of the first source, which speaks for the scan where only one can.

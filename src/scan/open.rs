@@ -31,7 +31,7 @@ pub struct ScanOptions {
 }
 
 impl ScanOptions {
-    fn opening(&self) -> Result<Arc<Opening>> {
+    pub(super) fn opening(&self) -> Result<Arc<Opening>> {
         let axes = self.axes.as_deref().map(str::parse).transpose()?;
         Ok(Arc::new(Opening { axes, channel: self.channel.clone(), outline: Outline::default() }))
     }
@@ -66,12 +66,21 @@ impl Scan {
         Self::of_volumes(file.context(), volumes, options)
     }
 
-    fn of_volumes(context: &Arc<Context>, volumes: Vec<Volume>, options: &ScanOptions) -> Result<Self> {
+    pub(super) fn of_volumes(
+        context: &Arc<Context>,
+        volumes: Vec<Volume>,
+        options: &ScanOptions,
+    ) -> Result<Self> {
         Self::join(context, volumes, BuildHasherDefault::<DefaultHasher>::new().hash_one(options))
     }
 }
 
-fn volumes_at(file: &File, path: &str, opening: &Arc<Opening>, threads: usize) -> Result<Vec<Volume>> {
+pub(super) fn volumes_at(
+    file: &File,
+    path: &str,
+    opening: &Arc<Opening>,
+    threads: usize,
+) -> Result<Vec<Volume>> {
     let leads = leads::expand(&file.root()?, path)?;
     let volumes = in_parallel(file.context(), threads, &leads, |lead, threads| {
         let found = match lead.follow()? {

@@ -22,6 +22,7 @@ mod stamp;
 mod store;
 mod stored_file;
 mod view;
+mod watch;
 
 pub use backend::{Io, Opener, Storage};
 pub use distance::MOST_IN_FLIGHT;
@@ -33,3 +34,4 @@ pub use stamp::Stamp;
 pub use store::{FileState, Reply, Store};
 pub use stored_file::StoredFile;
 pub use view::View;
+pub use watch::Watch;

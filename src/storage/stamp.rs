@@ -37,6 +37,11 @@ impl Stamp {
     pub fn of_metadata(metadata: &fs::Metadata) -> Result<Self> {
         ensure!(!metadata.is_dir(), Io, "this is a folder, not a file");
         ensure!(metadata.is_file(), Io, "this is not a regular file");
+        Ok(Self::of_anything(metadata))
+    }
+
+    /// The same for a folder too.
+    pub fn of_anything(metadata: &fs::Metadata) -> Self {
         let stamp = Self { len: metadata.len(), modified: metadata.modified().ok(), ..Self::default() };
         #[cfg(unix)]
         let stamp = {
@@ -45,7 +50,7 @@ impl Stamp {
             let identity = Some((metadata.dev(), metadata.ino()));
             Self { identity, changed: UNIX_EPOCH.checked_add(since_epoch), ..stamp }
         };
-        Ok(stamp)
+        stamp
     }
 
     /// Whether both are of one file, which may have been written to in between.

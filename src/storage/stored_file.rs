@@ -117,6 +117,21 @@ impl StoredFile {
         }
     }
 
+    /// Whether it had been left alone for a moment when it was last looked at, so that no write was under way.
+    pub fn was_at_rest(&self) -> bool {
+        lock(&self.state).is_settled
+    }
+
+    /// The same, after another look.
+    pub fn is_at_rest(&self) -> Result<bool> {
+        self.refresh().map(|_| self.was_at_rest())
+    }
+
+    /// Whether the system says that it has been written to lately.
+    pub fn is_fresh(&self) -> bool {
+        lock(&self.state).stamp.age().is_some_and(|age| age < ABANDONED)
+    }
+
     /// Looks for changes where that takes no round trip.
     pub(super) fn glance(&self) -> Result<()> {
         match self.path() {

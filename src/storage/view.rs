@@ -109,6 +109,11 @@ impl View {
         self.borrow_or_read(offset, len, |out| self.read_at_least(offset, out, len).map(drop))
     }
 
+    /// Reads past any block that is held.
+    pub fn read_again(&self, offset: u64, len: usize) -> Result<Cow<'_, [u8]>> {
+        self.borrow_or_read(offset, len, |out| self.read_directly(offset, out))
+    }
+
     #[inline]
     fn borrow_or_read(
         &self,

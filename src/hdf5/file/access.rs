@@ -25,6 +25,8 @@ pub struct Access {
     /// Whether an unlimited virtual dataset goes on past a source that is short or absent, so that the loss shows.
     /// Otherwise it has the shape and the fill values that libhdf5 gives it.
     pub shows_losses: bool,
+    /// Whether a file that is still being copied, or written without SWMR, is refused as changing.
+    pub awaits_writers: bool,
     /// Whatever the caller that opened a file wants to get back from it.
     pub attachment: Option<Arc<dyn Any + Send + Sync>>,
 }

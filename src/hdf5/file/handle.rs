@@ -62,10 +62,14 @@ impl Context {
     }
 
     fn adopt(self: &Arc<Self>, stored: Arc<StoredFile>, name: &Path) -> Result<File> {
-        let superblock = Superblock::find(&View::unchecked(&stored), stored.len())?;
-        if superblock.is_live {
+        let found = Superblock::find(&View::unchecked(&stored), stored.len());
+        let is_live = found.as_ref().is_ok_and(|superblock| superblock.is_live);
+        if is_live {
             stored.mark_live();
+        } else if self.access.awaits_writers {
+            refuse_unfinished(&stored, &found)?;
         }
+        let superblock = found?;
         Ok(File(Arc::new(Shared {
             context: self.clone(),
             stored,
@@ -76,6 +80,29 @@ impl Context {
             names: OnceLock::new(),
             path_search: Mutex::default(),
         })))
+    }
+
+    /// The files that are still in use.
+    fn open_files(&self) -> Vec<File> {
+        let slots: Vec<_> = lock(&self.files).values().cloned().collect();
+        slots.iter().filter_map(|slot| lock(slot).upgrade().map(File)).collect()
+    }
+
+    /// One of the files in use that a single writer has open.
+    pub fn live_file(&self) -> Option<File> {
+        self.open_files()
+            .into_iter()
+            .filter(|file| file.superblock().is_live)
+            .min_by(|a, b| a.path().cmp(b.path()))
+    }
+
+    /// The paths on disk that were tried, but for those of the finished files in use.
+    pub fn unfinished_paths(&self) -> Vec<PathBuf> {
+        let mut tried = self.pool.history();
+        for file in self.open_files().iter().filter(|file| !file.superblock().is_live) {
+            file.stored().path().and_then(|path| tried.remove(path));
+        }
+        tried.into_keys().filter(|path| path.is_absolute() && !self.pool.has_opener()).collect()
     }
 
     /// Whether a path leads to a file on disk that has been opened.
@@ -100,6 +127,18 @@ impl Context {
     }
 }
 
+/// Fails for a file that is being copied, or written by a program that does not let others read meanwhile.
+fn refuse_unfinished(stored: &StoredFile, found: &Result<Superblock>) -> Result<()> {
+    let state = match found {
+        Ok(superblock) if superblock.is_open => "open for writing without SWMR",
+        Ok(superblock) if stored.len() < superblock.file_len => "only partly there",
+        Err(error) if error.kind() == ErrorKind::Damaged && stored.is_fresh() => "not an HDF5 file yet",
+        _ if !stored.was_at_rest() => "being written",
+        _ => return Ok(()),
+    };
+    Err(error!(Changed, "the file is {state}"))
+}
+
 impl ReadAt for View {
     fn read_at(&self, offset: u64, len: usize) -> Result<Cow<'_, [u8]>> {
         self.read(offset, len)
@@ -107,6 +146,14 @@ impl ReadAt for View {
 
     fn prefetch(&self, ranges: &[Range<u64>]) {
         View::prefetch(self, ranges);
+    }
+
+    fn read_again(&self, offset: u64, len: usize) -> Result<Cow<'_, [u8]>> {
+        View::read_again(self, offset, len)
+    }
+
+    fn is_fresh(&self) -> bool {
+        self.file().is_fresh()
     }
 }
 
@@ -214,7 +261,13 @@ impl File {
 
     /// Opens the HDF5 file that a name inside this one leads to.
     pub(super) fn linked(&self, name: &[u8], referrer: Referrer) -> Result<Self> {
-        self.follow(name, referrer, |path| self.0.context.open(path))
+        let context = &self.0.context;
+        // A virtual source that is not finished yet holds up its own frames alone, as an absent one does.
+        let may_be_late = context.access.awaits_writers && referrer == Referrer::VirtualSource;
+        self.follow(name, referrer, |path| context.open(path)).map_err(|error| match error.kind() {
+            ErrorKind::Changed if may_be_late => error.with_kind(ErrorKind::FileNotFound),
+            _ => error,
+        })
     }
 
     /// Opens a file of external storage.

@@ -25,6 +25,7 @@ mod verify;
 mod virtual_dataset;
 mod virtual_sources;
 mod walk;
+mod writing;
 
 pub use access::Access;
 pub use attribute::Attribute;

@@ -92,17 +92,20 @@ impl Dataset {
             header.parse(kind::DATASPACE, Dataspace::parse)?.map(|space| space.shape).unwrap_or_default();
         let is_no_smaller = shape.len() == self.shape().len()
             && shape.iter().zip(self.shape()).all(|(now, before)| now >= before);
-        ensure!(is_no_smaller, Changed, "the shape differs");
+        let is_live = self.file().superblock().is_live;
+        // A writer who made room in advance gives back what is left over. The samples then show whether it is the same.
+        ensure!(is_no_smaller || is_live && !samples.is_empty(), Changed, "the shape differs");
+        // A SWMR writer puts a compressed chunk in a new place each time, and leaves the old bytes alone.
+        let keeps_old_bytes = is_live && !self.filters().is_empty();
         let has_grown = *shape != *self.shape();
         for sample in samples {
-            let may_be_rewritten = sample.is_unfinished && (has_grown || self.file().superblock().is_live);
+            let may_be_rewritten = sample.is_unfinished && (has_grown || is_live) || keeps_old_bytes;
             if let Some((key, entry)) = sample.chunk.filter(|_| !may_be_rewritten) {
                 let now = index.page(&metadata, key)?.entry(key);
                 let is_same = now.is_some_and(|now| (now.address, now.size) == (entry.address, entry.size));
                 ensure!(is_same, Changed, "the chunk has moved");
             }
-            // A SWMR writer puts a compressed chunk in a new place each time, and leaves the old bytes alone.
-            if !may_be_rewritten || self.file().superblock().is_live && !self.filters().is_empty() {
+            if !may_be_rewritten || keeps_old_bytes {
                 compare_bytes(view, sample)?;
             }
         }
@@ -132,10 +135,9 @@ impl Dataset {
             } else {
                 (stored + SAMPLE_BYTES) / 2
             };
-            let mut sample = self.blank_sample(chunk, end.min(stored));
-            sample.checksum =
-                checksum(&view.read(sample.bytes.start, (sample.bytes.end - sample.bytes.start) as usize)?);
-            samples.add_opening(sample);
+            let sample = self.blank_sample(chunk, end.min(stored));
+            let bytes = view.read(sample.bytes.start, (sample.bytes.end - sample.bytes.start) as usize)?;
+            samples.add_opening(self.filled_in(sample, &bytes));
             Ok(())
         };
         if matches!(self.stored.store, Store::Chunked(_) | Store::Contiguous(Some(_)))
@@ -149,12 +151,21 @@ impl Dataset {
     pub(crate) fn sample_read(&self, view: &View, chunk: Option<(u64, ChunkEntry)>, end: u64) -> Result<()> {
         let place = chunk.map_or(self.stored.place.address ^ end, |(_, entry)| entry.address);
         if self.file().samples().wants_read(place) {
-            let mut sample = self.blank_sample(chunk, end);
-            let len = (sample.bytes.end - sample.bytes.start) as usize;
-            sample.checksum = checksum(&view.read_values(sample.bytes.start, len)?);
-            self.file().samples().add_read(place, sample);
+            let sample = self.blank_sample(chunk, end);
+            let bytes =
+                view.read_values(sample.bytes.start, (sample.bytes.end - sample.bytes.start) as usize)?;
+            self.file().samples().add_read(place, self.filled_in(sample, &bytes));
         }
         Ok(())
+    }
+
+    /// Gives a sample its checksum. Unfiltered values that a SWMR writer may yet fill in are left out of it.
+    fn filled_in(&self, sample: Sample, mut bytes: &[u8]) -> Sample {
+        if self.file().superblock().is_live && self.filters().is_empty() {
+            bytes = &bytes[..self.len_before_blanks(bytes)];
+        }
+        let start = sample.bytes.start;
+        Sample { bytes: start..start + bytes.len() as u64, checksum: checksum(bytes), ..sample }
     }
 
     /// A sample of the stored bytes before `end`, without its checksum.

@@ -8,6 +8,10 @@ use crate::error::Result;
 const FILL_TIME: Bits = Bits { at: 2, len: 2 };
 const HAS_VALUE: u8 = 1 << 5;
 const NEVER: u64 = 1;
+/// In every version, these bits of the second byte say when storage is allocated.
+const ALLOCATION_TIME: u8 = 0b11;
+const AT_CREATION: u8 = 1;
+const AT_FIRST_WRITE: u8 = 2;
 
 #[derive(Default)]
 pub struct Fill {
@@ -39,4 +43,10 @@ pub fn parse_old(cursor: &mut Cursor) -> Result<Fill> {
     // A size of -1 means that the value is undefined.
     let len = (cursor.u32()? as i32).max(0);
     Ok(Fill { value: cursor.take(len as usize)?.to_vec(), is_never_used: false })
+}
+
+/// Whether all of a dataset's storage is allocated at one time, and not chunk by chunk as it is written.
+pub fn is_allocated_at_once(cursor: &mut Cursor) -> Result<bool> {
+    cursor.version(1..=3, "fill value message")?;
+    Ok(matches!(cursor.u8()? & ALLOCATION_TIME, AT_CREATION | AT_FIRST_WRITE))
 }

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use super::checksum::{self, CHECKSUM_LEN};
 use super::cursor::{Cursor, Widths};
+use super::patience::patiently;
 use super::read_at::ReadAt;
 use super::superblock::Superblock;
-use crate::error::{Result, bail, ensure};
+use crate::error::{Result, ensure};
 use crate::limits::{Limits, within};
 
 /// Most blocks start with four letters that say what they are.
@@ -19,12 +19,8 @@ pub const SIGNATURE_LEN: usize = 4;
 /// A small block costs more than its bytes, so each read spends at least this much of the budget.
 const LEAST_READ_COST: u64 = 512;
 
-/// How often a block of a live file is read before its checksum counts as wrong.
-const LIVE_ATTEMPTS: u32 = 8;
-/// The pause between those attempts doubles from this.
-const FIRST_PAUSE: Duration = Duration::from_micros(200);
 /// After this many bad blocks the file is taken to be damaged, since pausing for each would take minutes.
-const MOST_AWAITED_BLOCKS: u64 = 16;
+const MOST_AWAITED_BLOCKS: u64 = 4;
 
 /// One traversal of a file's metadata.
 pub struct Metadata<'a> {
@@ -88,23 +84,22 @@ impl<'a> Metadata<'a> {
     /// Reads a block of `len` bytes that starts with a signature, and the checksum that follows it.
     pub fn sealed(&self, signature: &str, address: u64, len: u64) -> Result<Cow<'a, [u8]>> {
         let Superblock { is_live, bad_blocks, .. } = self.superblock;
-        // A live writer may be half-way through the block.
-        let attempts = if *is_live { LIVE_ATTEMPTS } else { 1 };
-        for attempt in 0..attempts {
-            if attempt > 0 && bad_blocks.load(Relaxed) < MOST_AWAITED_BLOCKS {
-                std::thread::sleep(FIRST_PAUSE * (1 << (attempt - 1)));
-            }
+        let attempt = || {
             let mut block = self.signed(signature, address, len.saturating_add(CHECKSUM_LEN as u64))?;
             if *is_live {
                 // Mapped bytes could change again after they have been verified.
                 block = Cow::Owned(block.into_owned());
             }
-            if checksum::is_sealed(&block) {
-                return Ok(block);
-            }
-        }
-        bad_blocks.fetch_add(1, Relaxed);
-        bail!(Damaged, "the metadata block at address {address} fails its checksum")
+            ensure!(
+                checksum::is_sealed(&block),
+                Damaged,
+                "the metadata block at address {address} fails its checksum"
+            );
+            Ok(block)
+        };
+        let is_worth_waiting = *is_live && bad_blocks.load(Relaxed) < MOST_AWAITED_BLOCKS;
+        let block = if is_worth_waiting { patiently(self.bytes, attempt) } else { attempt() };
+        block.inspect_err(|_| _ = bad_blocks.fetch_add(1, Relaxed))
     }
 }
 

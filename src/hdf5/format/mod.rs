@@ -28,6 +28,7 @@ mod metadata;
 pub mod number;
 pub mod object_header;
 mod opening;
+mod patience;
 mod read_at;
 pub mod reference;
 pub mod selection;

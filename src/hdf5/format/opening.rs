@@ -3,6 +3,7 @@
 use super::cache_image::CacheImage;
 use super::header_messages::{HeaderMessages, kind};
 use super::metadata::Metadata;
+use super::patience::patiently;
 use super::read_at::ReadAt;
 use super::superblock::{self, Superblock};
 use crate::error::{Result, bail};
@@ -16,9 +17,15 @@ impl Superblock {
     pub fn find(file: &dyn ReadAt, file_len: u64) -> Result<Self> {
         let mut base = 0;
         while base < file_len {
-            let bytes = file.read_at(base, (file_len - base).min(superblock::LONGEST) as usize)?;
+            let len = (file_len - base).min(superblock::LONGEST) as usize;
+            let bytes = file.read_at(base, len)?;
             if bytes.starts_with(superblock::SIGNATURE) {
-                let mut superblock = Self::parse(&bytes, base)?;
+                let mut superblock = match Self::parse(&bytes, base) {
+                    Err(_) if Self::claims_a_writer(&bytes) => {
+                        patiently(file, || Self::parse(&file.read_again(base, len)?, base))?
+                    }
+                    parsed => parsed?,
+                };
                 superblock.cache_image = read_cache_image(file, &superblock)?;
                 return Ok(superblock);
             }

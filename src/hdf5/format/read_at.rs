@@ -14,4 +14,14 @@ pub trait ReadAt {
     ///
     /// The ranges come from the file, so they may overlap, be vast, or lie beyond its end.
     fn prefetch(&self, _ranges: &[Range<u64>]) {}
+
+    /// The same as [`Self::read_at`], past any cache.
+    fn read_again(&self, offset: u64, len: usize) -> Result<Cow<'_, [u8]>> {
+        self.read_at(offset, len)
+    }
+
+    /// Whether the bytes are known to have been written to lately.
+    fn is_fresh(&self) -> bool {
+        false
+    }
 }

@@ -19,10 +19,9 @@ const OLD_VERSIONS_LEN: usize = 4;
 const OLD_SETTINGS_LEN: usize = 9;
 /// Version 1 adds a node size for chunks, and two reserved bytes.
 const CHUNK_SETTINGS_LEN: usize = 4;
-/// They then give the addresses of the base, the free space, the end of the file and the driver's block.
-const OLD_ADDRESS_COUNT: usize = 4;
 
-/// The flag of version 3 that a single writer sets while it lets others read.
+/// The flags of version 3 that any writer sets, and that a single writer sets while it lets others read.
+const IS_OPEN_FOR_WRITING: u8 = 1;
 const IS_OPEN_FOR_SWMR: u8 = 1 << 2;
 
 #[derive(Debug)]
@@ -38,6 +37,10 @@ pub struct Superblock {
     pub(super) cache_image: CacheImage,
     /// A single-writer/multiple-reader session has the file open, or died with it open.
     pub is_live: bool,
+    /// Any writer has it open, or died with it open. Only version 3 says so.
+    pub is_open: bool,
+    /// How long the file was when its writer last brought it up to date.
+    pub file_len: u64,
     /// How many blocks have failed their checksums for good.
     pub bad_blocks: AtomicU64,
 }
@@ -56,29 +59,47 @@ impl Superblock {
         cursor.widths = widths;
 
         let mut extension = None;
-        let mut is_live = false;
+        let mut flags = 0;
+        let stored_base;
+        let stored_end;
         let root;
         if is_old {
             cursor.skip(OLD_SETTINGS_LEN)?;
             if version == 1 {
                 cursor.skip(CHUNK_SETTINGS_LEN)?;
             }
-            cursor.skip(OLD_ADDRESS_COUNT * widths.address)?;
+            stored_base = cursor.maybe_address()?;
+            let _free_space = cursor.maybe_address()?;
+            stored_end = cursor.maybe_address()?;
+            let _driver_block = cursor.maybe_address()?;
             let _root_name = cursor.length()?;
             root = cursor.address()?;
         } else {
-            let flags = cursor.u8()?;
-            is_live = version == 3 && flags & IS_OPEN_FOR_SWMR != 0;
-            let _stored_base = cursor.maybe_address()?;
+            flags = cursor.u8().map(|flags| if version == 3 { flags } else { 0 })?;
+            stored_base = cursor.maybe_address()?;
             extension = cursor.maybe_address()?;
-            let _end_of_file = cursor.maybe_address()?;
+            stored_end = cursor.maybe_address()?;
             root = cursor.address()?;
             cursor.skip(CHECKSUM_LEN)?;
             let sealed = &bytes[..bytes.len() - cursor.rest.len()];
             ensure!(checksum::is_sealed(sealed), Damaged, "the superblock fails its checksum");
         }
-        let cache_image = CacheImage::default();
-        Ok(Self { widths, base, root, extension, cache_image, is_live, bad_blocks: 0.into() })
+        Ok(Self {
+            widths,
+            base,
+            root,
+            extension,
+            cache_image: CacheImage::default(),
+            is_live: flags & IS_OPEN_FOR_SWMR != 0,
+            is_open: flags & IS_OPEN_FOR_WRITING != 0,
+            file_len: stored_end.unwrap_or(0).saturating_sub(stored_base.unwrap_or(0)).saturating_add(base),
+            bad_blocks: 0.into(),
+        })
+    }
+
+    /// Whether bytes that start with the signature claim that a single writer has the file open, sound or not.
+    pub(super) fn claims_a_writer(bytes: &[u8]) -> bool {
+        matches!(bytes.get(SIGNATURE.len()..), Some([3, _, _, flags, ..]) if flags & IS_OPEN_FOR_WRITING != 0)
     }
 
     /// The position of an address in the file.

@@ -24,6 +24,7 @@ mod reader;
 mod region;
 mod stored;
 mod target;
+mod written;
 
 pub use convert::{cast, convert_stored, is_native};
 pub use flatten::Content;
@@ -35,3 +36,4 @@ pub use reader::Reader;
 pub use region::{Axis, Region};
 pub use stored::{Portion, Repacking};
 pub use target::{Inspector, Origin, Run, Target, Unremarkable};
+pub use written::Lack;

@@ -2,7 +2,7 @@
 
 use super::numbering::{Numbering, Seen, number};
 use crate::dtype::Dtype;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::executor;
 use crate::hdf5::file::{Dataset, Group, Link, Object};
 use crate::scan::fields;
@@ -60,7 +60,10 @@ pub fn slots(holder: &Group, links: Vec<Link>, threads: usize) -> Result<Vec<Slo
     let seen: Vec<Option<Seen>> = files.iter().map(|file| Some(file.as_ref()?.as_ref().ok()?.seen)).collect();
     let failures = || files.iter().flatten().filter_map(|file| file.as_ref().err());
     let has_data = seen.iter().any(Option::is_some);
-    let can_do_without = has_data || failures().all(Error::is_absence) && frame_format(holder)?.is_some();
+    // A file that is still being copied is damaged for now.
+    let may_come =
+        |error: &Error| error.is_absence() || matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Changed);
+    let can_do_without = has_data || failures().all(may_come) && frame_format(holder)?.is_some();
     let Some(Numbering { mut first_image, lens }) = number(&seen, planned).filter(|_| can_do_without) else {
         return Err(failures()
             .min_by_key(|error| error.is_absence())
