@@ -1,6 +1,7 @@
 //! Handing on the frames of a scan while it is being written.
 
 use std::ffi::{OsStr, OsString};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,9 +14,11 @@ use crate::dtype::Element;
 use crate::engine::{Observer, Progress};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::geometry::Span;
+use crate::hdf5::file::Access;
 use crate::remedy::Remedy;
 use crate::request::{Missing, Request};
 use crate::scan::{Arrivals, FrameList, Outlook, Patience, Scan};
+use crate::url::is_url;
 
 /// How often the files are polled. Where polling is slow, it takes at most one part in so many of the time.
 const POLL: Duration = Duration::from_millis(8);
@@ -83,7 +86,7 @@ impl Selection {
     /// The observer of [`on_progress`](Self::on_progress) is also called while it waits, and can cancel that.
     pub fn follow(&self, timeout: Duration) -> Result<Follower> {
         let Request { access, scan, .. } = self.stack().request().clone();
-        let access = crate::hdf5::file::Access { threads: self.request().access.threads, ..access };
+        let access = Access { threads: self.request().access.threads, ..access };
         let request = Request { access, scan, ..self.request().clone() };
         let follower = Follower::new(self.stack().names.to_vec(), request, timeout)?;
         Ok(Follower { observer: self.observer.clone(), ..follower })
@@ -100,13 +103,22 @@ impl Follower {
             [Remedy::set("frames", "0::4", "takes every fourth frame instead")],
             "a scan that is still growing cannot be cut into shards"
         );
+        ensure!(request.scan_shape.is_none(), Request, "frames that are followed cannot have a scan's shape");
         ensure!(
             request.frames.is_ascending(),
             Request,
             "frames can only be followed by their numbers, in order"
         );
+        // The files are opened again and again, so a change of the working folder must not matter.
+        let folder = std::env::current_dir().unwrap_or_default();
+        let is_on_disk = |name: &OsStr| request.access.opener.is_none() && !is_url(name);
+        let pin = |name: OsString| if is_on_disk(&name) { folder.join(name).into() } else { name };
         Ok(Self {
-            arrivals: Arrivals::new(names, request.file_access(), request.scan.clone()),
+            arrivals: Arrivals::new(
+                names.into_iter().map(pin).collect(),
+                request.file_access(),
+                request.scan.clone(),
+            ),
             request,
             timeout,
             observer: None,
@@ -119,11 +131,8 @@ impl Follower {
     }
 
     /// Calls a function after each unit of work, and while it waits. It can cancel either by breaking.
-    pub fn on_progress(
-        self,
-        observer: impl Fn(Progress) -> std::ops::ControlFlow<()> + Send + Sync + 'static,
-    ) -> Self {
-        Self { observer: Some(Arc::new(observer)), ..self }
+    pub fn on_progress(&mut self, observer: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) {
+        self.observer = Some(Arc::new(observer));
     }
 
     /// Waits for frames, and gives what `read` makes of up to `most` of them. None is the end.

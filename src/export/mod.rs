@@ -33,4 +33,4 @@ pub use projection::{
     write_projection, write_projection_header, write_projection_picture, write_projection_rows,
 };
 pub use sink::Sink;
-pub use table::{write_stats, write_text};
+pub use table::{write_stats, write_stats_rows, write_text};

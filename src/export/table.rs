@@ -18,6 +18,20 @@ use crate::reduce::Stats;
 /// Values with several entries per frame get the columns `name[0]`, `name[1]` and so on. A name that a
 /// spreadsheet would take for a formula gets a leading `'`.
 pub fn write_stats(stats: &Stats, extras: &[(String, Values)], out: &mut dyn Write) -> Result<()> {
+    write_table(stats, extras, true, out)
+}
+
+/// The same without the first line, to carry on a table.
+pub fn write_stats_rows(stats: &Stats, extras: &[(String, Values)], out: &mut dyn Write) -> Result<()> {
+    write_table(stats, extras, false, out)
+}
+
+fn write_table(
+    stats: &Stats,
+    extras: &[(String, Values)],
+    has_header: bool,
+    out: &mut dyn Write,
+) -> Result<()> {
     let mut header =
         ["frame", "total", "max", "nonzero", "invalid", "com_row", "com_col"].map(String::from).to_vec();
     let mut extra_texts = Vec::new();
@@ -38,7 +52,9 @@ pub fn write_stats(stats: &Stats, extras: &[(String, Values)], out: &mut dyn Wri
     }
 
     let mut csv = csv::Writer::from_writer(out);
-    csv.write_record(header).map_err(csv_failure)?;
+    if has_header {
+        csv.write_record(header).map_err(csv_failure)?;
+    }
     for (index, (total, max)) in stats.total.texts().zip(stats.max.texts()).enumerate() {
         let [row, column] = stats.center_of_mass[index];
         let mut record = vec![

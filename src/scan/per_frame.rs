@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::cast_slice_mut;
 
@@ -16,7 +17,9 @@ use super::volume::Volume;
 use crate::buffer::{Buffer, Values};
 use crate::dtype::Dtype;
 use crate::error::{Error, Result, ensure, error};
+use crate::geometry::{Span, unravel};
 use crate::hdf5::file::{Dataset, File};
+use crate::hdf5::read::{Axis, Lack, Reader, Region};
 use crate::remedy::Remedy;
 
 /// The most values that go with one frame.
@@ -29,6 +32,8 @@ type Match = (String, Dataset);
 struct Column {
     dataset: Dataset,
     frames: Range<u64>,
+    /// How many of its entries come before those of the frames.
+    skipped: u64,
     entries: u64,
     /// How many values an entry has.
     width: u64,
@@ -50,23 +55,52 @@ impl Scan {
         let dtype = if group > 1 { Dtype::F64 } else { dtype };
 
         let entry_bytes = width as usize * dtype.size();
-        let mut read: Vec<Option<Values>> = columns.iter().map(|_| None).collect();
+        let mut read: Vec<Option<(u64, Values)>> = columns.iter().map(|_| None).collect();
+        let spans = || frames.spans(0..frames.len()).map(|(_, span)| span);
+        let lowest = spans().map(|span| span.start).min().unwrap_or(0);
+        let highest = spans().map(|span| span.last()).max().unwrap_or(0);
         let mut picked = Buffer::default();
         for frame in frames.numbers(0..frames.len()) {
             let number = columns.partition_point(|column| column.frames.end <= frame);
             let column = &columns[number];
-            let entry = frame - column.frames.start;
+            let entry = column.entry_of(frame);
             if entry >= column.entries {
-                return Err(column.ends_early().at_frame(frame));
+                return Err(column.ends_early(self.followed.is_some()).at_frame(frame));
             }
-            let values = match &mut read[number] {
-                Some(values) => values,
-                unread => unread.insert(column.dataset.read_values(&[], Some(dtype))?),
+            let (first, values) = match &mut read[number] {
+                Some(known) => known,
+                unread => {
+                    let last = column.entry_of(highest.min(column.frames.end - 1)).min(column.entries - 1);
+                    self.refuse_unwritten(column, last)?;
+                    unread.insert(
+                        column.read(column.entry_of(lowest.max(column.frames.start))..last + 1, dtype)?,
+                    )
+                }
             };
-            picked.extend(&values.as_bytes()[entry as usize * entry_bytes..][..entry_bytes])?;
+            picked.extend(&values.as_bytes()[(entry - *first) as usize * entry_bytes..][..entry_bytes])?;
         }
         let shape = [frames.len() as usize / group, width as usize];
         if group == 1 { Ok(Values::new(dtype, &shape, picked)) } else { means(picked.get(), shape, group) }
+    }
+
+    /// Fails if a writer has made room for an entry in advance, and may not have filled it yet.
+    fn refuse_unwritten(&self, column: &Column, entry: u64) -> Result<()> {
+        let Some(followed) = &self.followed else { return Ok(()) };
+        let dataset = &column.dataset;
+        if column.entries <= column.entry_of(followed.whole.load(Relaxed)) || column.width == 0 {
+            return Ok(());
+        }
+        let first_value = unravel(entry * column.width, dataset.shape());
+        let region = Region {
+            axes: first_value.iter().map(|&at| Axis { span: Span::single(at), stride: 0 }).collect(),
+            at: 0,
+        };
+        let mut lacks = [Lack::Nothing];
+        Reader::default().find_lacks(dataset, &region, &mut lacks)?;
+        match lacks {
+            [Lack::Nothing] => Ok(()),
+            _ => Err(dataset.blame(error!(Missing, "its entry {entry} has not been written"))),
+        }
     }
 
     /// The datasets that a source names, in the order of their frames. There is at least one.
@@ -80,11 +114,13 @@ impl Scan {
                     source.path.as_deref().unwrap_or("/"),
                 )?);
             }
-            return share_out(found, &self.volumes, is_pattern(&source.to_string_lossy()));
+            let skipped = self.followed.as_ref().map(|followed| followed.first);
+            return share_out(found, &self.volumes, is_pattern(&source.to_string_lossy()), skipped);
         }
         let path = source.to_string_lossy();
         for volumes in self.volumes.chunk_by(|a, b| a.series.file.id() == b.series.file.id()) {
-            columns.extend(share_out(matches(&volumes[0].series.file, &path)?, volumes, is_pattern(&path))?);
+            let found = matches(&volumes[0].series.file, &path)?;
+            columns.extend(share_out(found, volumes, is_pattern(&path), self.followed.as_ref().map(|_| 0))?);
         }
         Ok(columns)
     }
@@ -109,18 +145,31 @@ fn matches(file: &File, path: &str) -> Result<Vec<Match>> {
 ///
 /// One dataset is for them all. The matches of a pattern go to the series that they lie beside. Otherwise they are
 /// joined, and then they must have exactly one entry for each frame, since one too few would shift the rest.
-fn share_out(found: Vec<Match>, volumes: &[Volume], is_pattern: bool) -> Result<Vec<Column>> {
+///
+/// For a scan that is being written, `skipped` counts the frames before these that the datasets are for as well.
+fn share_out(
+    found: Vec<Match>,
+    volumes: &[Volume],
+    is_pattern: bool,
+    skipped: Option<u64>,
+) -> Result<Vec<Column>> {
     let all = volumes[0].frames.start..volumes[volumes.len() - 1].frames.end;
     let series: Vec<&Volume> =
         volumes.chunk_by(|a, b| Arc::ptr_eq(&a.series, &b.series)).map(|of_one| &of_one[0]).collect();
     if let [(_, only)] = &found[..]
         && (!is_pattern || series.len() == 1)
     {
-        return Ok(vec![Column::new(only, all, &volumes[0])?]);
+        return Ok(vec![Column::new(only, all, &volumes[0], skipped)?]);
     }
+    ensure!(
+        skipped.is_none_or(|frames| frames == 0),
+        Request,
+        "while several files are followed, name one dataset for them all or a path in each"
+    );
     if let Some(nearest) = nearest_of_each(&found, &series) {
-        let column =
-            |(volume, at): (&&Volume, usize)| Column::new(&found[at].1, volume.series_frames.clone(), volume);
+        let column = |(volume, at): (&&Volume, usize)| {
+            Column::new(&found[at].1, volume.series_frames.clone(), volume, skipped)
+        };
         return series.iter().zip(nearest).map(column).collect();
     }
 
@@ -132,7 +181,8 @@ fn share_out(found: Vec<Match>, volumes: &[Volume], is_pattern: bool) -> Result<
             Some(volume) => volume.series_frames.end - volume.series_frames.start,
             None => dataset.shape().first().copied().unwrap_or(1),
         };
-        let column = Column::new(dataset, start..start.saturating_add(len), paired.unwrap_or(&series[0]))?;
+        let column =
+            Column::new(dataset, start..start.saturating_add(len), paired.unwrap_or(&series[0]), None)?;
         start = start.saturating_add(column.entries);
         columns.push(column);
     }
@@ -170,11 +220,13 @@ fn nearest_of_each(found: &[Match], series: &[&Volume]) -> Option<Vec<usize>> {
 
 impl Column {
     /// Works out which axes of a dataset count its entries, for some frames that start in a volume.
-    fn new(dataset: &Dataset, frames: Range<u64>, volume: &Volume) -> Result<Self> {
+    fn new(dataset: &Dataset, frames: Range<u64>, volume: &Volume, skipped: Option<u64>) -> Result<Self> {
         let shape = dataset.shape();
         let count = frames.end - frames.start;
         let product = |lens: &[u64]| lens.iter().copied().fold(1, u64::saturating_mul);
-        let exact = (0..=shape.len()).find(|&axes| product(&shape[..axes]) == count);
+        // A dataset that grows with the frames may have any length, and has its entries along its first axis.
+        let is_growing = skipped.is_some_and(|frames| frames > 0 || dataset.file().superblock().is_live);
+        let exact = (0..=shape.len()).find(|&axes| !is_growing && product(&shape[..axes]) == count);
         // A raster scan that was ended early has fewer lines of the same length.
         let scan_shape = volume.opened().map(|frames| volume.series.scan_shape(frames)).unwrap_or_default();
         let line = scan_shape.get(1..).unwrap_or_default();
@@ -183,11 +235,12 @@ impl Column {
         let column = Self {
             dataset: dataset.clone(),
             frames,
+            skipped: skipped.unwrap_or(0),
             entries: product(&shape[..axes]),
             width: product(&shape[axes..]),
         };
         // More entries than frames are those of other frames, and nothing says which of them belong to these.
-        if column.entries > count || column.width > WIDEST {
+        if column.entries > count && skipped.is_none() || column.width > WIDEST {
             let error = error!(
                 Request,
                 "its shape is {shape:?}, which is not one short entry for each of the {count} frames"
@@ -197,7 +250,24 @@ impl Column {
         Ok(column)
     }
 
-    fn ends_early(&self) -> Error {
+    fn entry_of(&self, frame: u64) -> u64 {
+        self.skipped + frame.saturating_sub(self.frames.start)
+    }
+
+    /// Reads the whole rows that hold some entries, and says which entry is the first of them.
+    fn read(&self, entries: Range<u64>, dtype: Dtype) -> Result<(u64, Values)> {
+        let per_row = self.dataset.shape().first().map_or(0, |&rows| self.entries / rows.max(1));
+        if per_row == 0 || self.entries == 1 {
+            return Ok((0, self.dataset.read_values(&[], Some(dtype))?));
+        }
+        let rows = entries.start / per_row..entries.end.div_ceil(per_row);
+        Ok((rows.start * per_row, self.dataset.read_values(&[rows.into()], Some(dtype))?))
+    }
+
+    fn ends_early(&self, may_grow: bool) -> Error {
+        if may_grow {
+            return self.dataset.blame(error!(Missing, "it has only {} entries", self.entries));
+        }
         self.dataset.blame(error!(
             Request,
             [Remedy::choose("frames", "keeps to those that have one")],

@@ -10,6 +10,7 @@ mod column;
 mod dataset;
 mod datatype;
 mod error;
+mod follower;
 mod group;
 mod node;
 mod opening;
@@ -29,6 +30,7 @@ mod _h5frames {
         column::Reference,
         dataset::Dataset,
         datatype::Datatype,
+        follower::Follower,
         group::{Group, NamedDatatype, root_of},
         node::{Attribute, Node},
         opening::{expand, is_url, open_file, open_stack, without_secrets},

@@ -77,7 +77,7 @@ def test_every_type_of_frame(tmp_path, dtype):
     assert_near(whole, data, weights)
     labelled = scan.project(LABELS, markers=False)
     if data.dtype.kind == "f":
-        assert_near(labelled, data, np.array([LABELS == label for label in range(1, 10)]))
+        assert_near(labelled, data, np.array([label == LABELS for label in range(1, 10)]))
     else:
         same(labelled, by_label(data, LABELS))
     # These are a lone bright frame, a lone dark one, and dark ones without the bright ones beside them.

@@ -1,7 +1,7 @@
 """Opening, describing, reading and reducing."""
 
-import inspect
 import errno
+import inspect
 import io
 import pickle
 import subprocess

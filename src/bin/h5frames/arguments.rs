@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::stats::Stats;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser};
 use h5frames::Reduction;
@@ -63,13 +64,7 @@ pub enum Command {
     #[command(
         after_help = "Example:\n  h5frames stats scan_master.h5 --with /entry/sample/x --with /entry/sample/y"
     )]
-    Stats {
-        /// Add per-frame values from /path in the source, or from FILE::/path
-        #[arg(long, value_name = "DATASET")]
-        with: Vec<String>,
-        #[command(flatten)]
-        scan: Scan<ForReading>,
-    },
+    Stats(Stats),
     /// Make a few weighted sums of each frame: rings, labelled regions, virtual detectors or a sparse matrix
     #[command(
         after_help = "Example:\n  h5frames project scan_master.h5 --rings 0:400:20 --center beam --op mean"
@@ -129,7 +124,7 @@ impl Command {
         matches!(
             self,
             Self::Info { .. }
-                | Self::Stats { .. }
+                | Self::Stats(_)
                 | Self::Project(Project { output: None, .. })
                 | Self::Check { .. }
                 | Self::Ls(_)

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod describe;
+mod follow;
 mod list;
 mod options;
 mod output;
@@ -10,6 +11,7 @@ mod project;
 mod sandbox;
 mod signals;
 mod slice;
+mod stats;
 mod wording;
 
 use std::io::Write;
@@ -73,20 +75,7 @@ fn run(command: &Command) -> Result<ExitCode> {
             })?;
             let _ = writeln!(std::io::stderr(), "{count} non-zero values");
         }
-        Command::Stats { scan, with } => {
-            let selection = scan
-                .open(Access { inputs: with.iter().map(Into::into).collect(), ..Access::default() })?
-                .select();
-            let mut extras = with
-                .iter()
-                .map(|name| Ok((column_name(name), selection.per_frame(name)?)))
-                .collect::<Result<Vec<_>>>()?;
-            if let Some(indices) = selection.scan_indices()? {
-                extras.push(("scan_index".to_owned(), indices));
-            }
-            let stats = progress::shown(selection, Selection::stats)?;
-            export::write_stats(&stats, &extras, &mut output::stdout()?)?;
-        }
+        Command::Stats(stats) => stats.run()?,
         Command::Project(project) => project.run()?,
         Command::Info { scan, json } => describe::info(&scan.open(Access::default())?, *json)?,
         Command::Check { scan, json } => {
@@ -112,11 +101,6 @@ fn run(command: &Command) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// The heading for a source of per-frame values, which must not give away the secrets of a URL.
-fn column_name(source: &str) -> String {
-    h5frames::without_secrets(source.as_ref()).to_string_lossy().into_owned()
 }
 
 /// Lets `write` fill one or two outputs, which appear only if it succeeds.

@@ -2,10 +2,13 @@
 
 use std::ffi::OsString;
 use std::marker::PhantomData;
+use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use h5frames::{FrameStack, OpenOptions, OptionGroup, OptionKind, OptionSpec, Request, Result, Source};
+use h5frames::{
+    Follower, FrameStack, OpenOptions, OptionGroup, OptionKind, OptionSpec, Request, Result, Source,
+};
 
 use crate::sandbox::{self, Access};
 use crate::wording::message;
@@ -153,5 +156,10 @@ impl<S: Subset> Scan<S> {
         }
         access.inputs.extend(sources.iter().cloned());
         self.options.options(access)?.open_stack(sources)
+    }
+
+    pub fn follow(&self, access: Access, timeout: Duration) -> Result<Follower> {
+        let access = Access { awaited: self.sources.clone(), ..access };
+        self.options.options(access)?.follow(&self.sources, timeout)
     }
 }

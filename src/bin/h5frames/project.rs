@@ -3,10 +3,13 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::follow::{self, Follow};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{ArgGroup, Args};
 use h5frames::export::{self, Format};
-use h5frames::{Center, Error, ErrorKind, Numbers, Projection, Reduction, Result, Rings, Selection, Weights};
+use h5frames::{
+    Center, Error, ErrorKind, Follower, Numbers, Projection, Reduction, Result, Rings, Selection, Weights,
+};
 
 use crate::options::{ForProjecting, Scan};
 use crate::output::{self, Output};
@@ -33,8 +36,10 @@ pub struct Project {
     #[arg(long, value_name = "FILE")]
     norm: Option<OsString>,
     /// A .npy, .tif, .raw or .png file, or - for .npy on standard output [default: print CSV]
-    #[arg(short, long, value_name = "OUT", value_parser = output_path())]
+    #[arg(short, long, value_name = "OUT", value_parser = output_path(), conflicts_with = "timeout")]
     pub output: Option<PathBuf>,
+    #[command(flatten)]
+    follow: Follow,
     #[command(flatten)]
     scan: Scan<ForProjecting>,
 }
@@ -55,6 +60,11 @@ fn output_path() -> impl TypedValueParser<Value = PathBuf> {
 impl Project {
     pub fn run(&self) -> Result<()> {
         let own_inputs: Vec<OsString> = self.weights.iter().chain(&self.norm).cloned().collect();
+        if let Some(timeout) = self.follow.timeout {
+            return self.print_as_they_come(
+                self.scan.follow(Access { inputs: own_inputs, ..Access::default() }, timeout)?,
+            );
+        }
         let inputs = own_inputs.iter().map(OsString::as_os_str).chain(self.scan.options.request.inputs());
         let mut outputs = Output::create_all(self.output.as_deref(), inputs)?;
         let folders = outputs.iter().filter_map(Output::folder).collect();
@@ -79,6 +89,20 @@ impl Project {
         let mut out = output::stdout()?;
         export::write_projection_header(&projection, &mut out)?;
         export::write_projection_rows(&selection.frame_numbers()?, &sums, &mut out)
+    }
+
+    fn print_as_they_come(&self, follower: Follower) -> Result<()> {
+        let mut known = None;
+        follow::print(follower, |frames, are_first, out| {
+            let projection = match &known {
+                Some(projection) => projection,
+                None => known.insert(self.projection(frames)?),
+            };
+            if are_first {
+                export::write_projection_header(projection, out)?;
+            }
+            export::write_projection_rows(&frames.frame_numbers()?, &frames.project(projection)?, out)
+        })
     }
 
     fn projection(&self, selection: &Selection) -> Result<Projection> {

@@ -10,6 +10,8 @@ use h5frames::{Error, ErrorKind, OpenOptions, Result};
 pub struct Access {
     /// The permitted folders of these sources are read.
     pub inputs: Vec<OsString>,
+    /// So are those of these sources, which may be patterns and need not exist yet.
+    pub awaited: Vec<OsString>,
     /// Outputs, which are open already, get their names in these folders.
     pub outputs: Vec<PathBuf>,
     /// Temporary files are written and read back in these folders.
@@ -36,6 +38,9 @@ pub fn enter(access: &Access, options: &OpenOptions) -> Result<()> {
         if file.is_file() {
             readable.extend(options.permitted_folders(file)?);
         }
+    }
+    for source in &access.awaited {
+        readable.extend(options.permitted_folders(h5frames::Source::parse(source).file)?);
     }
     readable.sort();
     readable.dedup();

@@ -19,7 +19,7 @@ impl Dataset {
 
     /// How many of some stored bytes come before those that may never have been written.
     pub(crate) fn len_before_blanks(&self, bytes: &[u8]) -> usize {
-        let fill = &self.stored.fill;
+        let fill = self.declared_fill();
         bytes.iter().rposition(|byte| *byte != 0 && !fill.contains(byte)).map_or(0, |last| last + 1)
     }
 }

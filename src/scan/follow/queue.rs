@@ -55,7 +55,7 @@ impl Queue {
         let newest_folder =
             self.last.as_ref().filter(|_| self.may_grow()).and_then(|last| last.file.parent());
         let places = self.pattern.as_deref().into_iter().chain(newest_folder);
-        places.filter_map(|place| std::path::absolute(Path::new(".").join(place)).ok()).collect()
+        places.filter(|place| place.is_absolute()).map(Path::to_owned).collect()
     }
 
     /// Adds the sources that have appeared, until `wanted` are known. With `is_final` it waits for no gap.

@@ -31,10 +31,10 @@ class Batch(np.ndarray[Any, np.dtype[Any]]):
     def __reduce_ex__(self, protocol: Any) -> Any:
         if not hasattr(self, "frame_numbers"):
             return np.asarray(self).__reduce_ex__(protocol)
-        return _batch, (np.asarray(self), self.frame_numbers)
+        return batch_of, (np.asarray(self), self.frame_numbers)
 
 
-def _batch(frames: Array, frame_numbers: NDArray[np.int64]) -> Batch:
+def batch_of(frames: Array, frame_numbers: NDArray[np.int64]) -> Batch:
     batch = frames.view(Batch)
     batch.frame_numbers = frame_numbers
     return batch
@@ -86,7 +86,7 @@ class Batches:
         if self._report:
             self._report(min((self._len - self._native.left) * self._size, self._frames), self._frames)
         frames, frame_numbers = found
-        return _batch(frames if self._has_rows else frames[:, 0], frame_numbers)
+        return batch_of(frames if self._has_rows else frames[:, 0], frame_numbers)
 
     def __len__(self) -> int:
         return self._len

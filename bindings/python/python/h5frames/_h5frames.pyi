@@ -16,6 +16,7 @@ __all__ = [
     "Batches",
     "Dataset",
     "Datatype",
+    "Follower",
     "Group",
     "NamedDatatype",
     "Node",
@@ -65,6 +66,12 @@ class Stack:
     def geometry(self) -> dict[str, Any]: ...
     def info(self) -> Info: ...
     def select(self, settings: Settings, report: Report | None) -> Selection: ...
+
+@final
+class Follower:
+    def __new__(cls, names: Sequence[str], settings: Settings, seconds: float) -> Follower: ...
+    def next(self, most: int) -> tuple[Array, NDArray[np.int64]] | None: ...
+    def notice(self) -> str | None: ...
 
 @final
 class Selection:

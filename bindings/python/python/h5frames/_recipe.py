@@ -35,6 +35,8 @@ class Recipe:
     settings: Settings = field(compare=False, repr=False)
     shape: tuple[int, int, int] = field(compare=False)
     dtype: str = field(compare=False)
+    # The sources as they were given, with their patterns.
+    names: tuple[str, ...] = field(default=(), compare=False, repr=False)
     # Tells one call of `open` from another, between which the files may have been rewritten.
     identity: bytes = field(default_factory=lambda: os.urandom(16))
 
@@ -65,7 +67,7 @@ class Opened:
         sources = _h5frames.expand(source, settings)
         stack = _h5frames.open_stack(_joined(sources), settings)
         pinned = tuple((absolute(file), path) for file, path in sources)
-        return cls(Recipe(pinned, settings, stack.shape, stack.dtype), stack)
+        return cls(Recipe(pinned, settings, stack.shape, stack.dtype, tuple(map(absolute, source))), stack)
 
     @property
     def stack(self) -> _h5frames.Stack:

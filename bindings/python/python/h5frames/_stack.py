@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _h5frames, _numpy_functions, _objects
 from ._arguments import Array, Path, Settings, bytes_of, check_output, names, refuse_view, whole
-from ._batches import Batches
+from ._batches import Batch, Batches
 from ._file_object import Readable, source_of
+from ._follow import follow
 from ._indexing import Indices
 from ._options import Io, Missing, Options, settings_of
 from ._picture import Png
@@ -370,6 +371,18 @@ class FrameStack:
             batches, frames, batch_size, reporter(options.get("progress")), options.get("pixels") is None
         )
 
+    def follow(self, n: int, timeout: float | None = 10, **options: Unpack[Options]) -> Iterator[Batch]:
+        """Iterates over the frames while the scan is written, in arrays of up to `n` as soon as there are any.
+
+        Each frame comes once, in order, and only when it is whole. The batches end when the planned frames have
+        come or the writer has closed the file.
+
+        Args:
+            timeout: They also end after this many seconds without a new frame, or never if it is None. If planned
+                frames have not come by then, that is a `MissingDataError`.
+        """
+        return follow(self._opened.recipe, whole("n", n, 1), timeout, _with_images(options))
+
     def to_dask(
         self, *, block_size: int | str | None = None, **options: Unpack[Options]
     ) -> "dask.array.Array":
@@ -439,10 +452,7 @@ class FrameStack:
 
     def _request(self, options: Options) -> Settings:
         """The options as settings, with what only the stack knows filled in."""
-        options = options.copy()
-        for name in ("dark", "flat"):
-            if isinstance(frames := options.get(name), FrameStack):
-                options[name] = frames.sum(op="mean")
+        options = _with_images(options)
         if options.get("frames") is None:
             scan_shape = settings({"scan_shape": self._scan_shape})
             return (*settings_of(options, self._opened.recipe.shape), *scan_shape)
@@ -485,6 +495,15 @@ class FrameStack:
             yield self._opened.stack.select(request, report)
         finally:
             finish(report)
+
+
+def _with_images(options: Options) -> Options:
+    """A copy in which a stack of darks or flats has become its mean."""
+    options = options.copy()
+    for name in ("dark", "flat"):
+        if isinstance(frames := options.get(name), FrameStack):
+            options[name] = frames.sum(op="mean")
+    return options
 
 
 def _frozen(array: Array | None) -> Array | None:
