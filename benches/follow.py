@@ -98,8 +98,8 @@ def follow(name: str, count: int, pause: float, idle: float = 0) -> tuple[list[f
 
 def main() -> None:
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 20_000
-    for name in LAYOUTS:
-        per_flush = PER_FILE if LAYOUTS[name] is files else 1
+    for name, writer in LAYOUTS.items():
+        per_flush = PER_FILE if writer is files else 1
         soak = np.array(follow(name, count, 0)[0]) * 1e3
         paced = np.array(follow(name, 30 * per_flush, 0.05)[0]) * 1e3
         idle = follow(name, per_flush + (per_flush > 1), 0, idle=2)[1]

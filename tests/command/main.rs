@@ -8,6 +8,7 @@ mod confinement;
 #[cfg(target_os = "linux")]
 mod corrections;
 mod failures;
+mod following;
 mod formats;
 
 use std::path::Path;

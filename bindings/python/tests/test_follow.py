@@ -19,7 +19,7 @@ GROWING = "(0, 20, 24), maxshape=(None, 20, 24)"
 BRIEF = 0.15
 
 WRITER = """
-import sys, h5py, hdf5plugin, numpy as np
+import sys, threading, h5py, hdf5plugin, numpy as np
 frames = np.random.default_rng(3).integers(1, 50, (12, 20, 24), "u2")
 
 def early():
@@ -32,6 +32,9 @@ def put(d, i, value):
         d.resize(i + 1, 0)
     d[i] = value
     d.flush()
+
+def later(action):
+    return lambda *arguments: threading.Timer(0.1, action, arguments).start()
 
 for line in sys.stdin:
     exec(line)
@@ -99,7 +102,8 @@ def test_each_frame_comes_as_soon_as_it_is_flushed(write, layout):
     start(write, layout)
     batches = h5frames.open("t.h5").follow(16, timeout=20)
     for i, frame in enumerate(FRAMES):
-        write(f"put(dt, {i}, frames[{i}])")
+        # The follower gets to see the dataset before it has any storage.
+        write(f"{'' if i else 'later'}(put)(dt, {i}, frames[{i}])")
         batch = next(batches)
         assert batch.frame_numbers.tolist() == [i]
         same(np.asarray(batch), frame[None])

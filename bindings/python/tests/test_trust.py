@@ -99,7 +99,7 @@ def test_check_lists_frames_of_nothing_but_the_fill_value(tmp_path, storage, dty
         data = file.create_dataset("d", (20, 4, 4), dtype, fillvalue=fill, **storage)
         data[:13] = numbered(1, 13)
         data[15, 3, 3] = 5
-    found = h5frames.open(path).check()
+    found = h5frames.open(path, "d").check()
     assert (found, found.blank) == ([], [range(13, 15), range(16, 20)])
 
 
@@ -197,7 +197,7 @@ def test_a_file_under_a_lease_opens(tmp_path):
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i2", "i8"])
 def test_the_lowest_value_can_be_the_maximum(tmp_path, dtype):
     lowest = -np.inf if dtype[0] == "f" else np.iinfo(dtype).min
-    scan = h5frames.open(write(tmp_path / "t.h5", np.full((2, 1, 1), lowest, dtype)))
+    scan = h5frames.open(write(tmp_path / "t.h5", np.full((2, 1, 1), lowest, dtype)), "d")
     assert scan.sum(op="max").tolist() == [[lowest]]
     assert scan.stats()["max"].tolist() == [lowest] * 2
 

@@ -116,6 +116,7 @@ fn the_sandbox_gives_up_what_the_manual_says() {
     }
     let access = Access {
         inputs: vec![path("input/file").into()],
+        awaited: Vec::new(),
         outputs: vec![path("output")],
         scratch: Vec::new(),
     };

@@ -92,6 +92,11 @@ impl ChunkIndex {
         &self.layout.shape
     }
 
+    /// Whether no chunk had been written when its header was read.
+    pub fn is_unwritten(&self) -> bool {
+        self.layout.address.is_none()
+    }
+
     /// One more than the key of the last chunk.
     pub fn key_count(&self) -> u64 {
         1 + self

@@ -81,6 +81,12 @@ fn compare_bytes(view: &View, sample: &Sample) -> Result<()> {
 impl Dataset {
     /// Fails unless the dataset is as it was, or has only grown.
     fn compare(&self, view: &View, samples: &[&Sample]) -> Result<()> {
+        // Nothing has been read from a dataset that had no storage, and its first values change its header.
+        match &self.stored.store {
+            Store::Chunked(index) if index.is_unwritten() => return Ok(()),
+            Store::Contiguous(None) => return Ok(()),
+            _ => {}
+        }
         let metadata = self.file().metadata(view);
         let header = ObjectHeader::read(&metadata, self.stored.place.address)?;
         ensure!(storage_checksum(&header)? == self.stored.storage_checksum, Changed, "the header differs");

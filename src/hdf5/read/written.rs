@@ -3,6 +3,7 @@
 //! A chunk that holds one frame is whole once the index lists it. Where several frames share a chunk, or the storage
 //! was set aside in advance, only the values can tell: a frame is whole once it, or one after it, is not blank.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use super::flatten::{Content, Stretch};
@@ -39,15 +40,25 @@ impl Reader {
     pub fn find_lacks(&mut self, dataset: &Dataset, region: &Region, lacks: &mut [Lack]) -> Result<()> {
         let Self { flattener, queue } = self;
         flattener.flatten(dataset, region, &mut |Stretch { dataset, region, content, .. }| {
-            let mut note = |at: u64, lack: Lack| lacks[at as usize] = lack.max(lacks[at as usize]);
+            let mut note = |at: u64, lack: Lack| {
+                lacks[at as usize] = lack.max(lacks[at as usize]);
+                Ok(())
+            };
             match content {
                 Content::Absent(reason) => {
                     let lack = if reason.is_absence() { Lack::File } else { Lack::Frame };
-                    for_each_frame(region, |at, _| Ok(note(at, lack)))
+                    for_each_frame(region, |at, _| note(at, lack))
                 }
                 Content::Stored if dataset.file().superblock().is_live => {
                     let mut leaf = Leaf::new(dataset, &mut queue.lookup)?;
-                    for_each_frame(region, |at, share| leaf.lack(share).map(|lack| note(at, lack)))
+                    let mut lack = Lack::Nothing;
+                    for_each_frame(region, |at, share| {
+                        // The frames after one that is partly there must wait for it, so they are not searched.
+                        if lack != Lack::Part {
+                            lack = leaf.lack(share)?;
+                        }
+                        note(at, lack)
+                    })
                 }
                 Content::Stored | Content::Unmapped => Ok(()),
             }
@@ -78,13 +89,26 @@ struct Leaf<'a> {
     dataset: &'a Dataset,
     lookup: &'a mut Lookup,
     is_set_aside: bool,
-    /// The boxes that have been searched for the last frame, each with the index of its last value that is not blank.
-    searched: Vec<(Axes<Range<u64>>, Option<Axes<u64>>)>,
+    /// The latest search of each tile, by the tile's first index along the axes after the first.
+    searches: HashMap<Axes<u64>, Search>,
+}
+
+/// What some planes of one tile turned out to hold.
+struct Search {
+    planes: Range<u64>,
+    /// The index of their last value that is not blank.
+    last_value: Option<Axes<u64>>,
+}
+
+impl Search {
+    fn has_values_from(&self, first: &Axes<u64>) -> bool {
+        self.planes.contains(&first[0]) && self.last_value.as_ref().is_some_and(|last| last >= first)
+    }
 }
 
 impl<'a> Leaf<'a> {
     fn new(dataset: &'a Dataset, lookup: &'a mut Lookup) -> Result<Self> {
-        Ok(Self { dataset, lookup, is_set_aside: dataset.is_set_aside()?, searched: Vec::new() })
+        Ok(Self { dataset, lookup, is_set_aside: dataset.is_set_aside()?, searches: HashMap::new() })
     }
 
     fn lack(&mut self, share: &[Span]) -> Result<Lack> {
@@ -92,6 +116,7 @@ impl<'a> Leaf<'a> {
         let index = match &dataset.stored.store {
             Store::Chunked(index) => index,
             Store::Contiguous(None) => return Ok(Lack::Frame),
+            _ if share.is_empty() => return Ok(Lack::Nothing),
             _ => {
                 let all = dataset.shape().iter().map(|&len| 0..len).collect();
                 return Ok(if self.shows_values(all, share)? { Lack::Nothing } else { Lack::Part });
@@ -99,7 +124,10 @@ impl<'a> Leaf<'a> {
         };
         let mut keys = Vec::new();
         let region = Region { axes: share.iter().map(|&span| Axis { span, stride: 0 }).collect(), at: 0 };
-        piece::cut(&region, dataset, &mut |piece| Ok(keys.push(piece.key)))?;
+        piece::cut(&region, dataset, &mut |piece| {
+            keys.push(piece.key);
+            Ok(())
+        })?;
 
         let mut written = 0;
         let mut whole = 0;
@@ -138,21 +166,15 @@ impl<'a> Leaf<'a> {
         if after_pixels.any(|(span, own)| span.count == 1 && own.end - own.start > 1) {
             return Ok(false);
         }
-        let is_for_this = |(searched, _): &&(Axes<Range<u64>>, _)| {
-            searched[0].contains(&first[0]) && searched[1..] == chunk[1..]
-        };
-        if let Some((searched, last)) = self.searched.iter().find(is_for_this) {
-            let is_shown = last.as_ref().is_some_and(|last| *last >= first);
-            if is_shown || searched[0].end == self.search_end(&chunk, u64::MAX) || last.is_none() {
-                return Ok(is_shown);
-            }
+        let tile: Axes<u64> = chunk[1..].iter().map(|own| own.start).collect();
+        if self.searches.get(&tile).is_some_and(|search| search.has_values_from(&first)) {
+            return Ok(true);
         }
         chunk[0] = first[0]..self.search_end(&chunk, first[0]);
-        let last = self.last_value(&chunk)?;
-        let is_shown = last.as_ref().is_some_and(|last| *last >= first);
-        self.searched.retain(|(searched, _)| searched[1..] != chunk[1..]);
-        self.searched.push((chunk, last));
-        Ok(is_shown)
+        let search = Search { planes: chunk[0].clone(), last_value: self.last_value(&chunk)? };
+        let has_values = search.has_values_from(&first);
+        self.searches.insert(tile, search);
+        Ok(has_values)
     }
 
     /// Where along the first axis a search of a chunk that starts at `start` ends.
