@@ -149,7 +149,11 @@ fn python_needs() -> Needs {
     let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("bindings/python/python/h5frames");
     let mut needs = Needs::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        let Ok(source) = fs::read_to_string(&path) else { continue };
+        // The stub of the native module names types, but imports nothing when it runs.
+        if path.extension().is_none_or(|extension| extension != "py") {
+            continue;
+        }
+        let source = fs::read_to_string(&path).unwrap();
         let imports =
             source.lines().filter_map(|line| line.trim().strip_prefix("from .")?.split_once(" import "));
         let modules =

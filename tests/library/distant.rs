@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use h5frames::{FrameStack, OpenOptions, Storage};
+use h5frames::{ErrorKind, FrameStack, Limits, OpenOptions, Storage};
 
 use crate::common::fixtures;
 
@@ -72,4 +72,13 @@ fn one_decoder_has_several_requests_in_flight_and_nothing_comes_twice() {
     assert!(requests.len() < 16, "there are as many requests as frames: {requests:?}");
     requests.sort_by_key(|(path, bytes)| (path.clone(), bytes.start));
     assert!(requests.is_sorted_by(|a, b| a.0 != b.0 || a.1.end <= b.1.start), "{requests:?}");
+}
+
+#[test]
+fn sources_that_are_opened_side_by_side_spend_one_limit() {
+    let mut limits = Limits::default();
+    limits.steps /= 16;
+    let file =
+        from_afar(&Arc::default()).limits(limits).open(fixtures().join("../tests/damage/bombs.h5")).unwrap();
+    assert_eq!(file.root().unwrap().walk(|_| Ok(())).unwrap_err().kind(), ErrorKind::Limit);
 }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::dataset::{Dataset, SourceDataset};
 use super::group::{Group, Link, Object};
@@ -226,7 +227,17 @@ fn measure_sources(
     };
     if trail.depth.get() == 0 && file.context().pool.distance.is_distant() {
         let threads = file.context().waiting_threads();
-        return executor::map(threads, sources.iter(), |source| measure(source, &Trail::default()));
+        // Each source has a trail of its own, and all of them spend the one limit.
+        let total = AtomicU64::new(trail.nested_sources.get());
+        let shapes = executor::map(threads, sources.iter(), |source| {
+            let before = total.load(Relaxed);
+            let own = Trail { nested_sources: before.into(), ..Trail::default() };
+            let shape = measure(source, &own);
+            total.fetch_add(own.nested_sources.get() - before, Relaxed);
+            shape
+        });
+        trail.nested_sources.set(total.into_inner());
+        return shapes;
     }
     sources.iter().map(|source| measure(source, trail)).collect()
 }
