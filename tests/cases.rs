@@ -35,6 +35,7 @@ folders! {
     virtual_datasets: "virtual",
     layouts: "layouts",
     facilities: "facilities",
+    meaning: "meaning",
     missing: "missing",
     hostile: "hostile",
 }

@@ -163,9 +163,8 @@ impl Selection {
         let purpose = Purpose { dtype: self.output_dtype(), needs_validity: false, computes: false };
         let Job { plan, tiling, .. } = self.uncached_job(purpose, Depth::Shallow)?;
         let runs = tiling.runs_of(&plan, (bytes / plan.frame_bytes().max(1) as u64).max(1), u64::MAX);
-        let stored = |run| {
-            Frames::of_spans(plan.frames.spans(plan.stored(&run)).map(|(_, span)| span)).among(plan.scan.role)
-        };
+        let stored =
+            |run| Frames::of_spans(&plan.scan, plan.frames.spans(plan.stored(&run)).map(|(_, span)| span));
         Ok(runs.map(|run| (run.end - run.start, stored(run))).collect())
     }
 }
@@ -219,8 +218,9 @@ impl Selection {
 
     /// Reads values that go with the frames, such as positions or a monitor, for the selected ones.
     ///
-    /// `source` is `FILE::/path`, or a path that is read from each of the stack's files in turn. Its leading axes
-    /// must hold exactly one entry for each frame of the stack. The result is `[frames, values per frame]`;
+    /// `source` is `FILE::/path`, or a path that is read from each of the stack's files in turn. Either may be a
+    /// pattern. Its leading axes hold one entry for each frame, and may end after the last selected one. The result is
+    /// `[frames, values per frame]`;
     /// with [`sum_frames`](Self::sum_frames) it holds the mean of each group.
     ///
     /// ```

@@ -61,8 +61,7 @@ impl Selection {
     pub fn frames_at(&self, positions: Range<u64>) -> Result<Frames> {
         let group = self.request().sum_frames;
         let stored = positions.start.saturating_mul(group)..positions.end.saturating_mul(group);
-        Ok(Frames::of_spans(self.frame_list()?.spans(stored).map(|(_, span)| span))
-            .among(self.stack().scan.role))
+        Ok(Frames::of_spans(&self.stack().scan, self.frame_list()?.spans(stored).map(|(_, span)| span)))
     }
 
     /// Each prepared frame's index along each axis of the [`scan_shape`](Self::scan_shape), as `[frames, axes]`.

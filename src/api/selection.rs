@@ -13,6 +13,7 @@ use crate::dtype::{Dtype, Element, with_real};
 use crate::engine::{Cache, Depth, Job, Means, Observer, Progress};
 use crate::error::{Result, ensure, error};
 use crate::geometry::Index;
+use crate::lock::remembered;
 use crate::reduce::{self, Measure, Outline, Reducer};
 use crate::remedy::Remedy;
 use crate::request::{
@@ -491,14 +492,6 @@ impl Selection {
             Some(folder) => Cache(folder).serve(job),
             None => Ok(job),
         }
-    }
-}
-
-/// The value in a cell, which is worked out if there is none. A failure is not remembered.
-fn remembered<T>(cell: &OnceLock<T>, work_out: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(known) => Ok(known),
-        None => work_out().map(|value| cell.get_or_init(|| value)),
     }
 }
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use crate::error::{Error, Result, ensure, error};
 use crate::geometry::{Index, Span};
-use crate::scan::Role;
+use crate::scan::{Role, Scan};
 
 /// Evenly spaced indices along an axis whose length is not known yet.
 ///
@@ -146,8 +146,9 @@ pub struct Frames {
 }
 
 impl Frames {
-    pub(crate) fn of_spans(spans: impl IntoIterator<Item = Span>) -> Self {
-        Self::of_ranges(spans.into_iter().map(AxisRange::from))
+    /// Some frames of a scan, as the stack that it was selected from knows them.
+    pub(crate) fn of_spans(scan: &Scan, spans: impl IntoIterator<Item = Span>) -> Self {
+        Self::of_ranges(spans.into_iter().map(AxisRange::from)).among(scan.role)
     }
 
     fn of_ranges(ranges: impl IntoIterator<Item = AxisRange>) -> Self {

@@ -5,7 +5,7 @@ use super::conventions::{self, nexus};
 use super::found::{Found, Stored};
 use super::outline::Outline;
 use super::search::Search;
-use super::site::{MOST_DETECTORS, detectors_in, entries_on};
+use super::site::{MOST_DETECTORS, entries_on};
 use super::way::Way;
 use crate::error::{Error, ErrorKind, Result};
 use crate::hdf5::file::Dataset;
@@ -16,11 +16,20 @@ const FEWEST_CERTAIN_PIXELS: u64 = 128 * 128;
 pub fn discover(start: &Way, outline: &Outline) -> Result<Found> {
     let explain = |error| with_alternatives(error, start);
     let plot = nexus::default_plot(start)?;
-    let declared = plot.signal().map_err(explain)?;
-    if let Some(found) = believed(declared, true, outline)? {
-        return Ok(found);
+    let mut beaten = None;
+    if let Some(found) = plot.signal().map_err(explain)? {
+        match standing(&found, true, outline)? {
+            Standing::Believed => return Ok(found),
+            Standing::Beaten => beaten = found.id(),
+            Standing::Weak => {}
+        }
     }
-    let usual = |way: &Way| believed(conventions::usual_frames(way).map_err(explain)?, false, outline);
+    let usual = |way: &Way| -> Result<Option<Found>> {
+        let Some(found) = conventions::usual_frames(way).map_err(explain)? else { return Ok(None) };
+        let is_beaten =
+            beaten.is_some() && found.id() == beaten || standing(&found, false, outline)? == Standing::Beaten;
+        Ok((!is_beaten).then_some(found))
+    };
     if let Some(found) = usual(&plot.way)? {
         return Ok(found);
     }
@@ -51,21 +60,27 @@ fn with_alternatives(error: Error, start: &Way) -> Error {
     }
 }
 
-/// Keeps what the file declares or has at a usual path, unless a detector's stack beats it.
-fn believed(found: Option<Found>, is_signal: bool, outline: &Outline) -> Result<Option<Found>> {
-    let Some(found) = found else { return Ok(None) };
-    let Stored::Dataset(dataset) = &found.store else { return Ok(Some(found)) };
-    let Some(look) = Look::of(found.way.group(), dataset)? else { return Ok(None) };
+/// What becomes of a dataset that the file declares, or has at a usual path.
+#[derive(PartialEq)]
+enum Standing {
+    Believed,
+    /// It holds counters or spectra. That will do at a usual path, but a plot of them may lie beside better.
+    Weak,
+    /// A detector's stack beats it.
+    Beaten,
+}
+
+/// The entry's detectors are asked only where there is a doubt, so that the usual file costs no more lookups.
+fn standing(found: &Found, is_plotted: bool, outline: &Outline) -> Result<Standing> {
+    let Stored::Dataset(dataset) = &found.store else { return Ok(Standing::Believed) };
+    let Some(look) = Look::of(found.way.group(), dataset)? else { return Ok(Standing::Weak) };
     let [rows, columns] = look.frame_shape;
-    let is_in_doubt = match look.form {
-        Form::Thin | Form::Spectra if is_signal => return Ok(None),
-        Form::Thin | Form::Spectra | Form::Image => true,
-        Form::Stack => is_signal && rows.saturating_mul(columns) < FEWEST_CERTAIN_PIXELS,
-    };
-    if is_in_doubt && is_beaten(&found.way, dataset, look.form, outline)? {
-        return Ok(None);
+    let is_weak = matches!(look.form, Form::Thin | Form::Spectra);
+    let may_be_a_map = look.form == Form::Image || rows.saturating_mul(columns) < FEWEST_CERTAIN_PIXELS;
+    if (is_weak || is_plotted && may_be_a_map) && is_beaten(&found.way, dataset, look.form, outline)? {
+        return Ok(Standing::Beaten);
     }
-    Ok(Some(found))
+    Ok(if is_weak { Standing::Weak } else { Standing::Believed })
 }
 
 /// Whether a detector in the same entry has a stack of which a dataset is, or may be, only a plot.
@@ -73,11 +88,12 @@ fn is_beaten(way: &Way, dataset: &Dataset, form: Form, outline: &Outline) -> Res
     let mut has_stack = false;
     let mut is_detectors = false;
     for entry in entries_on(way, outline)? {
-        for listed in detectors_in(&entry)?.iter().take(MOST_DETECTORS) {
+        for listed in entry.detectors()?.iter().take(MOST_DETECTORS) {
             let Some(data) = listed.detector.data() else { continue };
             if data.stored.place.id() == dataset.stored.place.id() {
                 is_detectors = true;
-            } else if let Some(look) = Look::of(&listed.detector.group, data)?
+            } else if data.shape().len() > 2
+                && let Some(look) = Look::of(&listed.detector.group, data)?
                 && look.form == Form::Stack
             {
                 if *look.scan_shape == *dataset.shape() {

@@ -95,10 +95,10 @@ impl FileMask {
         };
         let is_as_read = shape.ends_with(&frames.order.frame_shape(frames.shape));
         let orders = [
-            ending_in(without(&[AxisKind::Frame, AxisKind::Channel])),
-            ending_in(without(&[AxisKind::Frame])),
-            ending_in(without(&[AxisKind::Channel])),
             ending_in(without(&[])),
+            ending_in(without(&[AxisKind::Channel])),
+            ending_in(without(&[AxisKind::Frame])),
+            ending_in(without(&[AxisKind::Frame, AxisKind::Channel])),
             is_as_read.then(|| AxisOrder::plain(shape.len())),
         ];
         let planes = |order: &AxisOrder| order.scan_shape(shape).into_iter().fold(1, u64::saturating_mul);

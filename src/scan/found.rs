@@ -27,6 +27,11 @@ impl Found {
         Self { way: way.clone(), name: name.into(), store: Stored::Dataset(dataset), reason }
     }
 
+    /// What tells its dataset from any other, if it has only one.
+    pub fn id(&self) -> Option<(usize, u64)> {
+        if let Stored::Dataset(dataset) = &self.store { Some(dataset.stored.place.id()) } else { None }
+    }
+
     /// The images that a group has under a name.
     pub fn images(way: &Way, name: &str, reason: &'static str) -> Result<Option<Self>> {
         match follow(way, name)? {

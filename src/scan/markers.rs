@@ -145,7 +145,7 @@ impl Markers {
                     Some(format!("{maximum}, if it fills a row or column of the first frame"))
                 }
                 (_, Some(Doubt::Ambiguous)) => Some(format!(
-                    "undecided: the file names no detector, so to compute with a {highest} is an error"
+                    "undecided: the file names no detector, so computing stops at a {highest} unless markers are on or off"
                 )),
                 _ => None,
             });

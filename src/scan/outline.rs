@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::fields;
 use crate::error::Result;
 use crate::hdf5::file::{Dataset, Group, Link, Object};
-use crate::lock::lock;
+use crate::lock::{lock, remembered};
 
 /// A link into another file is data, which must stay unopened, unless its name starts with one of these.
 const METADATA_NAMES: [&str; 4] = ["instrument", "detector", "beam", "monochromator"];
@@ -26,7 +26,16 @@ pub struct Node {
     /// Its NeXus class, which is empty if it has none.
     pub class: String,
     children: OnceLock<Vec<Arc<Node>>>,
+    by_class: Mutex<HashMap<&'static str, Arc<[Arc<Node>]>>>,
+    detectors: OnceLock<Vec<Listed>>,
     data: OnceLock<Option<Dataset>>,
+}
+
+/// One of an entry's detectors.
+pub struct Listed {
+    pub detector: Arc<Node>,
+    /// The subentry whose instrument has it, unless the entry's own has.
+    pub subentry: Option<Arc<Node>>,
 }
 
 impl Outline {
@@ -48,6 +57,8 @@ impl Node {
             name: name.into(),
             class,
             children: OnceLock::new(),
+            by_class: Mutex::default(),
+            detectors: OnceLock::new(),
             data: OnceLock::new(),
         }))
     }
@@ -63,16 +74,34 @@ impl Node {
     }
 
     /// The groups in it that are of a class.
-    pub fn children(&self, class: &str) -> Result<Vec<Arc<Self>>> {
-        let all = match self.children.get() {
-            Some(known) => known,
-            None => {
-                let listed = self.list()?;
-                self.children.get_or_init(|| listed)
-            }
+    pub fn children(&self, class: &'static str) -> Result<Arc<[Arc<Self>]>> {
+        let all = remembered(&self.children, || self.list())?;
+        let pick = || {
+            let mut seen = HashSet::new();
+            all.iter().filter(|child| child.is_a(class) && seen.insert(child.id())).cloned().collect()
         };
-        let mut seen = HashSet::new();
-        Ok(all.iter().filter(|child| child.is_a(class) && seen.insert(child.id())).cloned().collect())
+        Ok(lock(&self.by_class).entry(class).or_insert_with(pick).clone())
+    }
+
+    /// The detectors of an entry's instruments, and then those of its subentries.
+    pub fn detectors(&self) -> Result<&[Listed]> {
+        let list = || {
+            let mut listing = Vec::new();
+            let mut seen = HashSet::new();
+            let subentries = self.children("NXsubentry")?;
+            for subentry in std::iter::once(None).chain(subentries.iter().map(Some)) {
+                let entry = subentry.map_or(self, Arc::as_ref);
+                for instrument in entry.children("NXinstrument")?.iter() {
+                    for detector in instrument.children("NXdetector")?.iter() {
+                        if seen.insert(detector.id()) {
+                            listing.push(Listed { detector: detector.clone(), subentry: subentry.cloned() });
+                        }
+                    }
+                }
+            }
+            Ok(listing)
+        };
+        remembered(&self.detectors, list).map(Vec::as_slice)
     }
 
     fn list(&self) -> Result<Vec<Arc<Self>>> {

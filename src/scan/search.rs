@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::candidate::{Claims, Form, Look, Rank, is_auxiliary};
+use super::fields;
 use super::found::Found;
 use super::way::Way;
 use crate::error::{Error, ErrorKind, Result, error};
@@ -37,6 +38,10 @@ pub struct Search {
     by_id: HashMap<(usize, u64), usize>,
     /// The paths of the tables and the like that were passed over.
     passed_over: Vec<String>,
+    /// The paths of the arrays whose elements are records, which may be images of a kind that cannot be read.
+    of_records: Vec<String>,
+    /// The shapes of the motors' positions, which have one value for each point of a scan.
+    point_shapes: HashSet<Vec<u64>>,
     /// The paths of the detectors' data that cannot be opened, and why.
     absent: Vec<(String, Error)>,
     /// Why the last link that could not be followed could not.
@@ -51,6 +56,8 @@ impl Search {
             candidates: Vec::new(),
             by_id: HashMap::new(),
             passed_over: Vec::new(),
+            of_records: Vec::new(),
+            point_shapes: HashSet::new(),
             absent: Vec::new(),
             unreadable: None,
         };
@@ -101,7 +108,15 @@ impl Search {
                 return Ok(());
             }
         };
-        let Some(look) = Look::of(&holder, &dataset)? else { return Ok(()) };
+        let Some(look) = Look::of(&holder, &dataset)? else {
+            if dataset.shape().len() >= 2 && !dataset.datatype().is_string() {
+                self.of_records.push(self.start.path_of(path));
+            }
+            return Ok(());
+        };
+        if fields::class(&holder)? == "NXpositioner" {
+            self.point_shapes.insert(dataset.shape().to_vec());
+        }
         let claims = Claims::of(&holder, name, Some(&dataset))?;
         if is_auxiliary(&holder, name, &dataset, &look, claims)? {
             self.passed_over.push(self.start.path_of(path));
@@ -128,11 +143,15 @@ impl Search {
         known.claims = claims;
     }
 
-    /// Drops what has one value for each frame of a stack: that is a counter or a map of totals.
+    /// Drops what has one value for each frame of a stack, or for each point of a scan: that is a counter or a map of totals.
     fn drop_maps(&mut self) {
         let stacks = self.candidates.iter().filter(|candidate| candidate.look.form == Form::Stack);
         let scan_shapes: HashSet<Vec<u64>> = stacks.map(|stack| stack.look.scan_shape.to_vec()).collect();
-        self.candidates.retain(|candidate| !scan_shapes.contains(candidate.dataset.shape()));
+        self.candidates.retain(|Candidate { dataset, claims, .. }| {
+            // Without a stack, a map that the file plots is the best image there is.
+            let is_counter = !claims.is_signal && self.point_shapes.contains(dataset.shape());
+            !is_counter && !scan_shapes.contains(dataset.shape())
+        });
     }
 
     /// The rank of the likeliest candidate.
@@ -204,6 +223,10 @@ impl Search {
             }
             Some(reason) => error = error.with_note(format_args!("one link cannot be followed: {reason}")),
             None => {}
+        }
+        if !self.of_records.is_empty() {
+            return error
+                .with_note(format_args!("these do not hold plain numbers: {}", list(&self.of_records)));
         }
         if self.passed_over.is_empty() {
             return error;

@@ -18,6 +18,7 @@ use crate::error::{Error, Result, ensure, error};
 use crate::geometry::Span;
 use crate::hdf5::file::{Dataset, File, Group};
 use crate::hdf5::read::Region;
+use crate::lock::remembered;
 use crate::remedy::Remedy;
 
 /// What the series of one scan share while they are opened, and after.
@@ -286,12 +287,4 @@ impl Series {
 
 fn not_frames(dataset: &Dataset) -> Error {
     dataset.blame(error!(Request, "the shape {:?} is not that of frames", dataset.shape()))
-}
-
-/// The value in a cell, which is worked out if there is none. A failure is not remembered.
-fn remembered<T>(cell: &OnceLock<T>, work_out: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(known) => Ok(known),
-        None => work_out().map(|value| cell.get_or_init(|| value)),
-    }
 }

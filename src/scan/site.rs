@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::fields::last_name;
-use super::outline::{Node, Outline};
+use super::outline::{Listed, Node, Outline};
 use super::way::Way;
 use crate::error::Result;
 use crate::hdf5::file::{Dataset, Group};
@@ -28,12 +28,6 @@ pub struct Site {
     pub is_certain: bool,
 }
 
-/// A detector, and the entry or subentry whose instrument has it.
-pub struct Listed {
-    pub detector: Arc<Node>,
-    entry: Arc<Node>,
-}
-
 impl Site {
     /// The detector is one that encloses the frames or links to them, else their namesake, else the only one.
     pub fn find(way: &Way, name: &str, frames: Option<&Dataset>, outline: &Outline) -> Result<Self> {
@@ -46,16 +40,16 @@ impl Site {
             is_certain: false,
         };
         let ways = site.ways()?;
-        let mut listings = Vec::new();
         for way in &ways {
             if let Some(detector) = enclosing_detector(way, outline)? {
                 site.detectors.push(detector);
             }
             for entry in entries_on(way, outline)? {
-                listings.push(detectors_in(&entry)?);
                 add(&mut site.entries, &entry);
             }
         }
+        let entries = site.entries.clone();
+        let listings = entries.iter().map(|entry| entry.detectors()).collect::<Result<Vec<_>>>()?;
         for listing in &listings {
             // Asking a detector for its data may open a file, which is needless where one encloses the frames.
             if !site.has_detector_beside(listing) {
@@ -88,13 +82,13 @@ impl Site {
     }
 
     /// The groups of a class that are in the entries, or in their instruments or samples.
-    pub fn components(&self, class: &str) -> Result<Vec<Arc<Node>>> {
+    pub fn components(&self, class: &'static str) -> Result<Vec<Arc<Node>>> {
         let mut found = Vec::new();
         for entry in &self.entries {
             for parent in [entry.children("NXinstrument")?, entry.children("NXsample")?].concat() {
-                found.extend(parent.children(class)?);
+                found.extend_from_slice(&parent.children(class)?);
             }
-            found.extend(entry.children(class)?);
+            found.extend_from_slice(&entry.children(class)?);
         }
         Ok(found)
     }
@@ -131,7 +125,9 @@ impl Site {
 
     fn adopt(&mut self, listed: &Listed) {
         add(&mut self.detectors, &listed.detector);
-        add(&mut self.entries, &listed.entry);
+        if let Some(subentry) = &listed.subentry {
+            add(&mut self.entries, subentry);
+        }
     }
 
     /// Chooses among the detectors of one entry, none of which links to the frames.
@@ -184,20 +180,4 @@ pub fn entries_on(way: &Way, outline: &Outline) -> Result<Vec<Arc<Node>>> {
         }
     }
     Ok(entries)
-}
-
-/// The detectors of an entry's instruments, and then those of its subentries.
-pub fn detectors_in(entry: &Arc<Node>) -> Result<Vec<Listed>> {
-    let mut listing = Vec::new();
-    let mut seen = std::collections::HashSet::new();
-    for entry in [vec![entry.clone()], entry.children("NXsubentry")?].concat() {
-        for instrument in entry.children("NXinstrument")? {
-            for detector in instrument.children("NXdetector")? {
-                if seen.insert(detector.id()) {
-                    listing.push(Listed { detector, entry: entry.clone() });
-                }
-            }
-        }
-    }
-    Ok(listing)
 }

@@ -8,6 +8,7 @@ mod datasets;
 mod distant;
 mod files;
 mod filters;
+mod meaning;
 mod naive;
 mod preparation;
 mod reducers;

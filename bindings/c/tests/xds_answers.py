@@ -67,12 +67,13 @@ def main() -> None:
     answer("facilities/pilatus.nxs", frames, frames < 0)
     answer("facilities/psi_csaxs.h5", load("facilities/psi_csaxs.h5::/eh5/images"))
 
-    # Without a detector's name or compression, 65535 is a count.
-    for path, is_marked in (("uint16_gzip", False), ("uint16_bitshuffle", True)):
+    # A whole row of 65535 is a gap, whatever the codec.
+    for path in ("uint16_gzip", "uint16_bitshuffle"):
         frames = load(source := f"facilities/markers.h5::{path}")
-        answer(source, frames, (frames == 65_535) & is_marked)
+        answer(source, frames, frames == 65_535)
     for path in ("int8_le", "int16_be", "int32_le", "int64_le", "uint32_be", "uint64_le"):
-        answer(source := f"types/numbers_new.h5::{path}", load(source))
+        frames = load(source := f"types/numbers_new.h5::{path}")
+        answer(source, frames, path == "int32_le" and frames == 2**31 - 1)
 
     # No mapping reaches the two rows between the modules.
     frames = load(source := "virtual/mappings_new.h5::modules")

@@ -120,7 +120,7 @@ static const char *refusal(const char *master, int image, int nx, int ny) {
 #define WITH_MASK(entry) "../bindings/c/tests/masks.h5::/" entry "/instrument/detector/data"
 
 static void check_masks(void) {
-    const char *unusable[] = {WITH_MASK("absent"), WITH_MASK("transposed"), WITH_MASK("per_frame")};
+    const char *unusable[] = {WITH_MASK("absent"), WITH_MASK("transposed")};
     int data[6];
     for (size_t i = 0; i < COUNT(unusable); i++) {
         CHECK(!setenv("H5FRAMES_NO_FILE_MASK", "0", 1));
@@ -132,6 +132,18 @@ static void check_masks(void) {
     CHECK(!unsetenv("H5FRAMES_NO_FILE_MASK"));
     CHECK(open_master(WITH_MASK("high_bits")) == 0 && get_data(2, 3, 2, data) == 0);
     CHECK(!memcmp(data, (int[]){6, -2, -2, 9, 10, -1}, sizeof data));
+    CHECK(open_master(WITH_MASK("per_frame")) == 0 && get_data(1, 3, 2, data) == 0);
+    CHECK(!memcmp(data, (int[]){-1, 1, 2, 3, 4, 5}, sizeof data));
+    CHECK(get_data(2, 3, 2, data) == 0 && !memcmp(data, (int[]){6, -2, 8, 9, 10, -1}, sizeof data));
+
+    // Counts above the saturation of 9 pass, and the one below the underload of 7 does not.
+    CHECK(open_master(WITH_MASK("limits")) == 0 && get_data(2, 3, 2, data) == 0);
+    CHECK(!memcmp(data, (int[]){-1, 7, 8, 9, 10, 11}, sizeof data));
+
+    CHECK(strstr(refusal(WITH_MASK("lone"), 2, 3, 2), "H5FRAMES_MARKERS=on"));
+    CHECK(!setenv("H5FRAMES_MARKERS", "on", 1));
+    CHECK(open_master(WITH_MASK("lone")) == 0 && get_data(2, 3, 2, data) == 0 && data[1] == -1);
+    CHECK(!unsetenv("H5FRAMES_MARKERS"));
 
     // XDS has no way to skip or fill a frame, so neither is suggested.
     const char *message = refusal("missing/lost_middle_master.h5", 4, 12, 10);

@@ -10,6 +10,7 @@
 mod ahead;
 mod arrays;
 mod convert;
+mod crosswise;
 mod dataset;
 mod external;
 mod flatten;

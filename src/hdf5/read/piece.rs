@@ -27,7 +27,7 @@ pub struct Piece {
 }
 
 impl Piece {
-    fn new(key: u64, from: u64, at: u64, loops: &[Loop]) -> Self {
+    pub fn new(key: u64, from: u64, at: u64, loops: &[Loop]) -> Self {
         let mut outer = SmallVec::<[Loop; 2]>::new();
         for &inner in loops.iter().filter(|step| step.count > 1) {
             match outer.last_mut() {
@@ -52,6 +52,14 @@ impl Piece {
             .map(|axis| Loop { count: axis.span.count, from_step: 0, at_step: axis.stride })
             .collect();
         Self::new(0, 0, region.at, &loops)
+    }
+
+    /// Its last two loops and the piece that is left, if the first of the two is the one through the output's rows.
+    #[inline]
+    pub fn split_crosswise(&self) -> Option<(Self, [Loop; 2])> {
+        let (rest, &[along, across]) = self.outer.split_last_chunk()?;
+        let is_crosswise = self.run.count == 1 && along.at_step == 1;
+        is_crosswise.then(|| (Self { outer: rest.into(), ..*self }, [along, across]))
     }
 
     /// One more than the last element of the chunk that it takes.

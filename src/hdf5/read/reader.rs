@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::convert::Conversion;
+use super::crosswise::{Crosswise, Tiles};
 use super::external::RawFiles;
 use super::flatten::{Content, Flattener, Stretch};
 use super::lookup::Lookup;
@@ -44,6 +45,7 @@ pub struct Queue {
     #[expect(clippy::vec_box, reason = "decoders are large, and move in and out for every chunk")]
     idle: Vec<Box<Decoder>>,
     mover: Mover,
+    tiles: Tiles,
     /// The most by which the share of a chunk's stored bytes that was read has passed that of its decoded ones.
     excess: Option<f32>,
 }
@@ -221,7 +223,15 @@ impl Queue {
                 (None, _) => Bytes::Repeated(dataset.fill()),
             };
             for Queued { piece, .. } in of_chunk {
-                self.mover.run(piece, dataset, &conversion, target, |at, out| bytes.copy(at, out))?;
+                let fetch = |at: usize, out: &mut [u8]| bytes.copy(at, out);
+                match Crosswise::of(piece, dataset.stored.datatype.size) {
+                    None => self.mover.run(piece, dataset, &conversion, target, fetch)?,
+                    Some(crosswise) => crosswise.for_each_tile(&mut self.tiles, fetch, |piece, tile| {
+                        self.mover.run(piece, dataset, &conversion, target, |at, out| {
+                            Bytes::Memory(tile).copy(at, out)
+                        })
+                    })?,
+                }
             }
             if let Some(chunk) = chunk {
                 let end = of_chunk.iter().map(|queued| queued.piece.end()).max().unwrap_or(0);

@@ -35,6 +35,8 @@ pub struct Images {
     pub pixel_size_m: [f64; 2],
     /// Keeping the mask as runs saves a pass over it for each frame.
     masked: Vec<MaskedRun>,
+    /// Whether each frame has a mask of its own, which then takes the place of that.
+    has_frame_masks: bool,
     /// Whether the library's own conversion to `int32` is expected to do; it saves a pass over each frame.
     converts_directly: AtomicBool,
 }
@@ -45,9 +47,10 @@ impl Images {
         if uses_file_mask && let Some(mask) = stack.pixel_mask()? {
             masked = masked_runs(mask.iter().copied());
         }
+        let has_frame_masks = uses_file_mask && stack.has_frame_masks()?;
         let pixel_size_m = stack.geometry()?.pixel_size_m.unwrap_or_default();
         let converts_directly = AtomicBool::new(is_stored_as_u32(&stack));
-        Ok(Self { stack, pixel_size_m, masked, converts_directly })
+        Ok(Self { stack, pixel_size_m, masked, has_frame_masks, converts_directly })
     }
 
     /// The function that converts this scan's pixels, or an error if they are not integers.
@@ -69,7 +72,13 @@ impl Images {
 
     /// Reads a frame, counted from 0, on the calling thread: XDS has threads of its own.
     pub fn read(&self, frame: u64, convert: Conversion, out: &mut [i32]) -> Result<()> {
-        let selection = self.stack.select().frames([frame]).file_mask(false).threads(1);
+        let mut own_mask = None;
+        if self.has_frame_masks {
+            own_mask = Some(masked_runs(self.stack.pixel_mask_of(frame)?.into_iter().flatten()));
+        }
+        let masked = own_mask.as_ref().unwrap_or(&self.masked);
+        // XDS judges overloads itself.
+        let selection = self.stack.select().frames([frame]).file_mask(false).keep_overloads(true).threads(1);
         if self.converts_directly.load(Relaxed) {
             match selection.clone().dtype(Dtype::I32).read_into_bytes(bytemuck::cast_slice_mut(out), None) {
                 // A count does not fit, and other frames will have such counts too.
@@ -78,7 +87,7 @@ impl Images {
                 }
                 Err(error) => return Err(error),
                 Ok(()) => {
-                    self.mask(0..out.len(), out);
+                    mask(masked, 0..out.len(), out);
                     return Ok(());
                 }
             }
@@ -88,19 +97,19 @@ impl Images {
             let mut out = out.lock().unwrap_or_else(PoisonError::into_inner);
             let band = rows.first..rows.first + rows.valid.len();
             convert(rows.values, rows.valid, &mut out[band.clone()]);
-            self.mask(band, &mut out);
+            mask(masked, band, &mut out);
             Ok(())
         })
     }
+}
 
-    /// Overwrites the masked pixels in one band of a frame.
-    fn mask(&self, band: Range<usize>, frame: &mut [i32]) {
-        let first = self.masked.partition_point(|run| run.pixels.end <= band.start);
-        for run in self.masked[first..].iter().take_while(|run| run.pixels.start < band.end) {
-            let start = run.pixels.start.max(band.start);
-            let end = run.pixels.end.min(band.end);
-            frame[start..end].fill(run.value);
-        }
+/// Overwrites the masked pixels in one band of a frame.
+fn mask(masked: &[MaskedRun], band: Range<usize>, frame: &mut [i32]) {
+    let first = masked.partition_point(|run| run.pixels.end <= band.start);
+    for run in masked[first..].iter().take_while(|run| run.pixels.start < band.end) {
+        let start = run.pixels.start.max(band.start);
+        let end = run.pixels.end.min(band.end);
+        frame[start..end].fill(run.value);
     }
 }
 

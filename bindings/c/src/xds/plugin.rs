@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int};
 use std::io::Write;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use h5frames::{OpenOptions, Result};
+use h5frames::{OpenOptions, Request, Result};
 
 use super::images::Images;
 use super::settings;
@@ -64,7 +64,11 @@ pub unsafe extern "C" fn plugin_open(master: *const c_char, info: *mut c_int, er
         replace(None);
         // SAFETY: The caller vouches for the array and the string.
         let master = unsafe { identify(info).and(path(master, "master")) }?;
-        let mut options = OpenOptions::new();
+        let mut request = Request::new();
+        if let Some(markers) = settings::markers() {
+            request.set("markers", markers)?;
+        }
+        let mut options = OpenOptions::from(request);
         if let Some(channel) = settings::channel() {
             options = options.channel(channel);
         }

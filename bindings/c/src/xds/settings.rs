@@ -3,6 +3,7 @@
 use h5frames::{Remedy, Setting};
 
 const CHANNEL: &str = "H5FRAMES_CHANNEL";
+const MARKERS: &str = "H5FRAMES_MARKERS";
 const NO_FILE_MASK: &str = "H5FRAMES_NO_FILE_MASK";
 /// The library reads this one itself.
 const ALLOW: &str = "H5FRAMES_ALLOW";
@@ -10,6 +11,11 @@ const ALLOW: &str = "H5FRAMES_ALLOW";
 /// The name or index of the channel to read, if the user chose one.
 pub fn channel() -> Option<String> {
     std::env::var(CHANNEL).ok().filter(|name| !name.is_empty())
+}
+
+/// `on` or `off`, if the user says whether the highest value of a type marks a pixel.
+pub fn markers() -> Option<String> {
+    std::env::var(MARKERS).ok().filter(|value| !value.is_empty())
 }
 
 /// Whether the file's pixel mask applies.
@@ -22,6 +28,7 @@ pub fn spell(remedy: &Remedy) -> Option<String> {
     let variable = match remedy.option {
         "allow" => ALLOW,
         "channel" => CHANNEL,
+        "markers" => MARKERS,
         "no_file_mask" => NO_FILE_MASK,
         _ => return None,
     };
