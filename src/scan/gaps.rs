@@ -12,7 +12,6 @@ use crate::dtype::{Real, with_real};
 use crate::error::Result;
 use crate::geometry::cut;
 use crate::hdf5::read::{Axis, Presence, Reader, Target};
-use crate::limits::zeroed;
 use crate::lock::lock;
 use crate::remedy::Remedy;
 
@@ -58,7 +57,8 @@ impl Scan {
     fn gaps_in(&self, frame: u64) -> Result<Gaps> {
         let [height, width] = self.frame_shape;
         let all = FrameList::up_to(self.len());
-        let mut lines = [Lines::new(u8::MAX.into(), width)?, Lines::new(u16::MAX.into(), width)?];
+        let mut lines =
+            [Lines::new(u8::MAX.into(), self.frame_shape), Lines::new(u16::MAX.into(), self.frame_shape)];
         let mut reader = Reader::default();
         let mut values = Buffer::default();
         for rows in cut(0..height, (BAND_PIXELS / width).max(1)) {
@@ -76,7 +76,7 @@ impl Scan {
                 with_real!(self.dtype, T => lines.add(cast_slice::<u8, T>(values.get())));
             }
         }
-        let [of_255, of_65535] = lines.map(|lines| lines.any_is_full(height));
+        let [of_255, of_65535] = lines.map(|lines| lines.any_is_full());
         Ok(Gaps { of_255, of_65535 })
     }
 }
@@ -84,32 +84,34 @@ impl Scan {
 /// Which rows and columns have held nothing but one value so far.
 struct Lines {
     value: f64,
+    frame_shape: [u64; 2],
     has_full_row: bool,
-    has_other_in_column: Vec<bool>,
+    /// None before the first row. Few columns are left after it, so the other rows cost next to nothing.
+    full_columns: Option<Vec<usize>>,
 }
 
 impl Lines {
-    fn new(value: f64, width: u64) -> Result<Self> {
-        Ok(Self { value, has_full_row: false, has_other_in_column: zeroed(width as usize)? })
-    }
-
-    fn add<T: Real>(&mut self, rows: &[T]) {
-        let value = T::from_f64(self.value);
-        let is_in_range = value.to_f64() == self.value;
-        for row in rows.chunks(self.has_other_in_column.len()) {
-            let mut is_full = true;
-            for (pixel, has_other) in row.iter().zip(&mut self.has_other_in_column) {
-                let is_it = is_in_range & (*pixel == value);
-                is_full &= is_it;
-                *has_other |= !is_it;
-            }
-            self.has_full_row |= is_full;
-        }
+    fn new(value: f64, frame_shape: [u64; 2]) -> Self {
+        Self { value, frame_shape, has_full_row: false, full_columns: None }
     }
 
     /// A line of one pixel, as a strip detector has, shows nothing.
-    fn any_is_full(&self, height: u64) -> bool {
-        let width = self.has_other_in_column.len();
-        self.has_full_row && width > 1 || self.has_other_in_column.contains(&false) && height > 1
+    fn add<T: Real>(&mut self, rows: &[T]) {
+        let [height, width] = self.frame_shape;
+        let is_it = |pixel: &T| pixel.to_f64() == self.value;
+        for row in rows.chunks(width as usize) {
+            self.has_full_row |= width > 1 && row.iter().all(is_it);
+            match &mut self.full_columns {
+                Some(columns) => columns.retain(|&column| is_it(&row[column])),
+                None if height > 1 => {
+                    self.full_columns = Some((0..row.len()).filter(|&column| is_it(&row[column])).collect());
+                }
+                None => {}
+            }
+        }
+    }
+
+    fn any_is_full(&self) -> bool {
+        self.has_full_row || self.full_columns.as_ref().is_some_and(|columns| !columns.is_empty())
     }
 }
