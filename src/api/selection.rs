@@ -74,7 +74,8 @@ impl FrameStack {
     /// Selects frames that have just come. The window, the masks and the correction are those of any `model`.
     pub(super) fn select_arrived(&self, frames: FrameList, model: Option<&Selection>) -> Result<Selection> {
         let spans = frames.spans(0..frames.len()).map(|(_, span)| span);
-        let request = Request { frames: Frames::of_spans(spans), cache: None, ..self.request().clone() };
+        let request =
+            Request { frames: Frames::of_spans(&self.scan, spans), cache: None, ..self.request().clone() };
         let frames = Arc::new(frames);
         let mut known = Known { frames: frames.clone().into(), ..Known::default() };
         if let Some(model) = model {
