@@ -14,7 +14,7 @@ use crate::buffer::Values;
 use crate::dtype::{Dtype, Real, with_real};
 use crate::error::{Result, ensure};
 use crate::limits::{product, zeroed};
-use crate::simd::vectorised;
+use crate::simd::{prefetch, vectorised};
 
 /// An array of real numbers or booleans, such as [`Weights`](crate::Weights).
 ///
@@ -135,6 +135,11 @@ impl<'a> Numbers<'a> {
             Memory::Borrowed(bytes) => bytes,
             Memory::Owned(owner) => owner.bytes(),
         })
+    }
+
+    /// Starts fetching the value at a row-major position into the processor's cache.
+    pub(crate) fn prefetch(&self, at: usize) {
+        prefetch(self.values::<u8>(), at * self.dtype.size());
     }
 
     /// Fills `out` with the values from a row-major position on.

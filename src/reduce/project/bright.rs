@@ -72,6 +72,8 @@ fn add_groups<L: Lane, W: Times<L>>(
                 sums[lane] = if term == 0 { product } else { sums[lane] + product };
             }
         }
+        // Otherwise the compiler gives the sums only as many lanes in a vector as the wider totals have.
+        std::hint::black_box(&mut sums);
         let totals = &mut totals[group.output as usize];
         for lane in 0..LANES {
             totals[lane] = totals[lane] + sums[lane].widened();

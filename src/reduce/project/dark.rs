@@ -11,16 +11,15 @@ use crate::simd::{LANES, Level, LitRow, TILE_COLUMNS, TILE_PIXELS, TILE_ROWS, pr
 
 /// A pixel that is looked up costs about as much as this many in the bright way.
 const COST_OF_A_HIT: usize = 50;
+/// The terms of the hit that comes this much later are fetched into the nearest cache.
+const HITS_AHEAD: usize = 12;
 
 /// A pixel that is not zero.
-#[derive(Clone, Copy, Default)]
 struct Hit<L> {
     value: L,
     frame: u32,
     /// Its position among the pixels of all the strip's tiles.
     pixel: u32,
-    first_term: u32,
-    end_of_terms: u32,
 }
 
 /// The group that an output had its latest term from.
@@ -49,7 +48,13 @@ impl<L: Lane> Dark<L> {
     /// Finds the hits in a strip of up to [`LANES`] frames. It gives up and returns false if they are too many.
     ///
     /// The bright way would cost as much as `bright_frames` frames that fill their lanes.
-    pub fn find_hits(&mut self, strip: &Strip, block: &Block, bright_frames: usize) -> bool {
+    pub fn find_hits<W>(
+        &mut self,
+        strip: &Strip,
+        weights: Option<&ByPixel<W>>,
+        block: &Block,
+        bright_frames: usize,
+    ) -> bool {
         self.row_starts.clear();
         for tile in &strip.tiles {
             self.row_starts.extend(block.row_starts(strip, tile.first_column));
@@ -57,32 +62,50 @@ impl<L: Lane> Dark<L> {
         self.lit_rows.resize(self.row_starts.len(), LitRow::default());
         self.hits.clear();
         let most_hits = bright_frames * strip.tiles.len() * TILE_PIXELS / COST_OF_A_HIT;
+        let mut previous = 0..0;
         for frame in 0..block.frames {
-            let pixels = block.of_frames(frame..frame + 1);
-            let count = find_lit_rows(&pixels, &self.row_starts, &mut self.lit_rows);
             // The first frames may have twice their share, since counts vary.
             let allowed = most_hits.min(2 * most_hits * (frame + 1) / block.frames);
-            let lit_rows = &self.lit_rows[..count];
-            with_real!(block.dtype, T => {
-                let values = pixels.values::<T>();
-                for row in lit_rows {
-                    let mut bits = row.pixels;
-                    while bits != 0 {
-                        let column = bits.trailing_zeros() as usize;
-                        bits &= bits - 1;
-                        self.hits.push(Hit {
-                            value: L::of(values[self.row_starts[row.number] + column]),
-                            frame: frame as u32,
-                            pixel: (row.number * TILE_COLUMNS + column) as u32,
-                            ..Hit::default()
-                        });
-                    }
-                    if self.hits.len() > allowed {
-                        return false;
-                    }
-                }
-            });
+            if !self.find_in_frame(block, frame, allowed) {
+                return false;
+            }
+            // The weights are too many for any cache. They are fetched in two steps while later frames are searched.
+            let Some(weights) = weights else { continue };
+            let latest = previous.end..self.hits.len();
+            for hit in &self.hits[previous] {
+                prefetch(&weights.terms, weights.starts[hit.pixel as usize] as usize);
+            }
+            for hit in &self.hits[latest.clone()] {
+                prefetch(&weights.starts, hit.pixel as usize);
+            }
+            previous = latest;
         }
+        true
+    }
+
+    /// Returns false as soon as there are more hits in all than are `allowed`.
+    #[inline(never)]
+    fn find_in_frame(&mut self, block: &Block, frame: usize, allowed: usize) -> bool {
+        let pixels = block.of_frames(frame..frame + 1);
+        let count = find_lit_rows(&pixels, &self.row_starts, &mut self.lit_rows);
+        with_real!(block.dtype, T => {
+            let values = pixels.values::<T>();
+            for row in &self.lit_rows[..count] {
+                let mut bits = row.pixels;
+                while bits != 0 {
+                    let column = bits.trailing_zeros() as usize;
+                    bits &= bits - 1;
+                    self.hits.push(Hit {
+                        value: L::of(values[self.row_starts[row.number] + column]),
+                        frame: frame as u32,
+                        pixel: (row.number * TILE_COLUMNS + column) as u32,
+                    });
+                }
+                if self.hits.len() > allowed {
+                    return false;
+                }
+            }
+        });
         true
     }
 
@@ -96,23 +119,17 @@ impl<L: Lane> Dark<L> {
             reserve(&mut self.open_groups, totals.len())?;
             self.open_groups.resize(totals.len(), OpenGroup::default());
         }
-        // The weights are too many for any cache. Each pass asks for what the next one needs, so that the waits overlap.
-        for hit in &self.hits {
-            prefetch(&weights.starts, hit.pixel as usize);
-        }
-        for hit in &mut self.hits {
-            hit.first_term = weights.starts[hit.pixel as usize];
-            hit.end_of_terms = weights.starts[hit.pixel as usize + 1];
-            prefetch(&weights.terms, hit.first_term as usize);
-        }
-
         let tiles = (self.row_starts.len() / TILE_ROWS) as u64;
-        for hit in &self.hits {
+        for (number, hit) in self.hits.iter().enumerate() {
+            if let Some(later) = self.hits.get(number + HITS_AHEAD) {
+                prefetch(&weights.terms, weights.starts[later.pixel as usize] as usize);
+            }
+            let starts = &weights.starts[hit.pixel as usize..];
             let tile = 1
                 + self.tiles_so_far
                 + u64::from(hit.frame) * tiles
                 + u64::from(hit.pixel) / TILE_PIXELS as u64;
-            for term in &weights.terms[hit.first_term as usize..hit.end_of_terms as usize] {
+            for term in &weights.terms[starts[0] as usize..starts[1] as usize] {
                 let output = (term.output_and_group >> GROUP_BITS) as usize;
                 let stamp = tile << GROUP_BITS | u64::from(term.output_and_group) % (1 << GROUP_BITS);
                 let total = &mut totals[output][hit.frame as usize % LANES];

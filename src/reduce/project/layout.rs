@@ -9,7 +9,7 @@ use crate::executor;
 use crate::simd::{TILE_COLUMNS, TILE_ROWS};
 
 /// A thread gathers about this many terms at a time, which stay in its cache.
-const TERMS_IN_A_SLAB: usize = 1 << 16;
+const TERMS_IN_A_SLAB: usize = 1 << 17;
 
 /// Cuts a frame's rows into slabs of whole strips, which are laid out independently.
 #[derive(Clone, Copy)]

@@ -9,6 +9,7 @@ use crate::error::{Result, bail, ensure};
 use crate::executor;
 use crate::limits::{reserve, zeroed};
 use crate::request::Numbers;
+use crate::simd::prefetch;
 
 /// Finding a slab's part of a row is worth it for at least this many entries.
 const LEAST_ENTRIES_PER_SEARCH: usize = 8;
@@ -16,6 +17,11 @@ const LEAST_ENTRIES_PER_SEARCH: usize = 8;
 const ENTRIES_PER_TASK: usize = 1 << 18;
 /// This many weights are converted at a time.
 const CONVERTED_TOGETHER: usize = 256;
+/// The entries of the row that comes this much later are fetched ahead.
+const ROWS_AHEAD: usize = 2;
+const ENTRIES_IN_A_CACHE_LINE: usize = 16;
+/// The reciprocal of a frame's width has this many bits after the point.
+const RECIPROCAL_BITS: u32 = 63;
 
 /// A sparse matrix with a row for each sum, and a column for each pixel of a frame in row-major order.
 ///
@@ -228,9 +234,18 @@ impl Rows<'_> {
         let outputs = self.starts.len() - 1;
         Layout::new(slabs, outputs, self.data.is_boolean(), threads, &|slab, gatherer| {
             let mut weights = [0.0; CONVERTED_TOGETHER];
-            for (output, cuts) in cuts.chunks_exact(slabs.count() + 1).enumerate() {
-                let entries = cuts[slab] as usize..cuts[slab + 1] as usize;
-                self.gather(output as u32, entries, slabs.frame_shape[1], &mut weights, gatherer)?;
+            let entries_of = |output: usize| {
+                let cuts = &cuts[output * (slabs.count() + 1) + slab..];
+                cuts[0] as usize..cuts[1] as usize
+            };
+            for output in 0..outputs {
+                // The next rows' entries lie far away, where the processor would not look of its own accord.
+                let later = entries_of((output + ROWS_AHEAD).min(outputs - 1));
+                for entry in later.take(CONVERTED_TOGETHER).step_by(ENTRIES_IN_A_CACHE_LINE) {
+                    prefetch(&self.columns, entry);
+                    self.data.prefetch(entry);
+                }
+                self.gather(output as u32, entries_of(output), slabs.frame_shape[1], &mut weights, gatherer)?;
             }
             Ok(())
         })
@@ -244,12 +259,14 @@ impl Rows<'_> {
         weights: &mut [f64],
         gatherer: &mut Gatherer,
     ) -> Result<()> {
+        // A product is quicker than a division, and is exact for a pixel and a width below 2³¹.
+        let reciprocal = (1u64 << RECIPROCAL_BITS).div_ceil(width as u64);
         let firsts = entries.clone().step_by(weights.len());
         for (first, pixels) in firsts.zip(self.columns[entries].chunks(weights.len())) {
             self.data.copy_as_floats(first, &mut weights[..pixels.len()]);
             for (&pixel, &weight) in pixels.iter().zip(&*weights).filter(|(_, weight)| **weight != 0.0) {
-                let place = [pixel / width as u32, pixel % width as u32];
-                gatherer.add(output, place.map(|at| at as usize), weight)?;
+                let row = ((u128::from(pixel) * u128::from(reciprocal)) >> RECIPROCAL_BITS) as usize;
+                gatherer.add(output, [row, pixel as usize - row * width], weight)?;
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use super::arithmetic::{GROUP, SINGLE_PRECISION_WEIGHTS, Weight};
 use super::strip::{AnyTerms, Group, NO_PIXEL, Strip, Terms, Tile, offset_of, pixel_at};
 use crate::error::{Result, ensure};
 use crate::limits::reserve;
-use crate::simd::{TILE_COLUMNS, TILE_ROWS};
+use crate::simd::{TILE_COLUMNS, TILE_ROWS, vectorised};
 
 /// Each thread keeps 128 bytes for an output, so their number is bounded.
 pub const MOST_OUTPUTS: usize = 1 << 22;
@@ -101,48 +101,69 @@ impl Gatherer {
 }
 
 /// What some weights are like, and where they lie in their tiles.
+///
+/// Each place in a group has its own extremes, and sizes are compared by their bits, so that vectors can do it.
 struct Survey {
-    are_finite: bool,
-    are_ones: bool,
-    fit_single_precision: bool,
-    first_offset: u16,
-    last_offset: u16,
+    /// The bits of the smallest size that is not 0, less one.
+    below_smallest: [i64; GROUP],
+    /// The bits of the largest size. NaN is larger than any other.
+    largest: [i64; GROUP],
+    /// It is negative if a weight is.
+    signs: [i64; GROUP],
+    first_offset: [u16; GROUP],
+    last_offset: [u16; GROUP],
 }
 
 impl Survey {
+    #[inline(always)]
     fn of(tiles: &[OpenTile]) -> Self {
         let mut survey = Self {
-            are_finite: true,
-            are_ones: true,
-            fit_single_precision: true,
-            first_offset: NO_PIXEL,
-            last_offset: 0,
+            below_smallest: [i64::MAX; GROUP],
+            largest: [0; GROUP],
+            signs: [0; GROUP],
+            first_offset: [NO_PIXEL; GROUP],
+            last_offset: [0; GROUP],
         };
         for tile in tiles {
-            crate::simd::vectorised!(for group in tile.used_groups() {
-                survey.first_offset = survey.first_offset.min(group.offsets[0]);
-                for offset in group.offsets {
-                    survey.last_offset = survey.last_offset.max(offset % NO_PIXEL);
+            for group in tile.used_groups() {
+                for at in 0..GROUP {
+                    let bits = group.weights[at].to_bits().cast_signed();
+                    let size = bits & i64::MAX;
+                    // The filling of a short group, whose weight is 0, wraps around to the top.
+                    survey.below_smallest[at] = survey.below_smallest[at].min((size - 1) & i64::MAX);
+                    survey.largest[at] = survey.largest[at].max(size);
+                    survey.signs[at] |= bits;
+                    survey.first_offset[at] = survey.first_offset[at].min(group.offsets[at]);
+                    survey.last_offset[at] = survey.last_offset[at].max(group.offsets[at] % NO_PIXEL);
                 }
-                // Only the filling of a short group has the weight 0.
-                for weight in group.weights {
-                    let size = weight.abs();
-                    let is_in_range = (size >= *SINGLE_PRECISION_WEIGHTS.start())
-                        & (size <= *SINGLE_PRECISION_WEIGHTS.end());
-                    survey.are_finite &= size < f64::INFINITY;
-                    survey.are_ones &= (weight == 1.0) | (weight == 0.0);
-                    survey.fit_single_precision &= is_in_range | (weight == 0.0);
-                }
-            });
+            }
         }
         survey
+    }
+
+    /// The smallest and the largest size of a weight.
+    fn sizes(&self) -> [f64; 2] {
+        let smallest = self.below_smallest.into_iter().fold(i64::MAX, i64::min) + 1;
+        let largest = self.largest.into_iter().fold(0, i64::max);
+        [smallest, largest].map(|bits| f64::from_bits(bits.cast_unsigned()))
+    }
+
+    fn are_ones(&self) -> bool {
+        self.sizes() == [1.0, 1.0] && self.signs.iter().all(|&sign| sign >= 0)
+    }
+
+    /// The rows of a tile from the first that has a weight to the last.
+    fn rows(&self) -> Range<usize> {
+        let first = self.first_offset.into_iter().fold(NO_PIXEL, u16::min);
+        let last = self.last_offset.into_iter().fold(0, u16::max);
+        pixel_at(first) / TILE_COLUMNS..pixel_at(last) / TILE_COLUMNS + 1
     }
 }
 
 fn close(open: &[OpenTile], first_row: usize) -> Result<Strip> {
-    let survey = Survey::of(open);
-    let row_of = |offset| first_row + pixel_at(offset) / TILE_COLUMNS;
-    ensure!(survey.are_finite, Request, "the weights must be finite, but one is NaN or infinite");
+    let survey = vectorised!(Survey::of(open));
+    let sizes = survey.sizes();
+    ensure!(sizes[1].is_finite(), Request, "the weights must be finite, but one is NaN or infinite");
 
     let mut tiles = Vec::new();
     let mut count = 0;
@@ -156,14 +177,14 @@ fn close(open: &[OpenTile], first_row: usize) -> Result<Strip> {
         Limit,
         "{TILE_ROWS} rows pass the fixed limit of 2^32 weights"
     );
-    let terms = if survey.are_ones {
+    let terms = if survey.are_ones() {
         AnyTerms::Ones(narrowed(open, count)?)
-    } else if survey.fit_single_precision {
+    } else if sizes.iter().all(|size| SINGLE_PRECISION_WEIGHTS.contains(size)) {
         AnyTerms::Single(narrowed(open, count)?)
     } else {
         AnyTerms::Double(narrowed(open, count)?)
     };
-    let rows = row_of(survey.first_offset)..row_of(survey.last_offset) + 1;
+    let rows = first_row + survey.rows().start..first_row + survey.rows().end;
     Ok(Strip { first_row, rows, tiles, terms, is_being_sorted: false.into() })
 }
 

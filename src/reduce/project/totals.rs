@@ -60,7 +60,7 @@ impl<L: Lane> Ways<L> {
             let block = block.of_frames(batch * LANES..block.frames.min((batch + 1) * LANES));
             let totals = totals.batch(batch);
             let bright_cost = if block.frames == 1 { COST_OF_A_LONE_FRAME } else { LANES };
-            if self.dark.find_hits(strip, &block, bright_cost) {
+            if self.dark.find_hits(strip, terms.by_pixel.get(), &block, bright_cost) {
                 by_pixel::sort_first(strips)?;
                 self.dark.add_hits(by_pixel::by_pixel(&strip.tiles, terms)?, totals)?;
             } else if block.frames == 1 {
