@@ -205,6 +205,9 @@ class Report:
                 yield [f"`{words}`", ms(own), ms(base), f"{own / base:.2f}x"]
         own, base = self.best(*(partial(command, verb, master, "-o", "-") for verb in ("preview", "read")))
         yield ["`preview -o -`, whole frames", ms(own), ms(base), f"{own / base:.2f}x"]
+        rings = partial(command, "project", master, "--rings", "0:800:2", "-o", "-")
+        own, base = self.best(rings, partial(command, "read", master, "-o", "-"))
+        yield ["`project --rings 0:800:2 -o -`, whole frames", ms(own), ms(base), f"{own / base:.2f}x"]
 
     def scaling(self) -> Rows:
         yield ["Command-line read", "As it is", "One thread", "AVX2", "Portable"]

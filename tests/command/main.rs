@@ -10,6 +10,7 @@ mod corrections;
 mod failures;
 mod following;
 mod formats;
+mod project;
 
 use std::path::Path;
 use std::process::{Command, Output};

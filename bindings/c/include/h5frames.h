@@ -101,6 +101,9 @@ typedef enum h5frames_status {
   H5FRAMES_ERROR_INTERNAL = 12,
 } h5frames_status;
 
+// Weights that are laid out for frames of one shape. Any number of threads, requests and scans may share them.
+typedef struct h5frames_projection h5frames_projection;
+
 // The options of the command line. Threads may share one as long as none of them changes it.
 typedef struct h5frames_request h5frames_request;
 
@@ -109,6 +112,44 @@ typedef struct h5frames_scan h5frames_scan;
 
 // A pixel type, named as in NumPy: one of `H5FRAMES_UINT8` to `H5FRAMES_COMPLEX128`.
 typedef uint32_t h5frames_dtype;
+
+// A row-major array in the caller's memory.
+typedef struct h5frames_array {
+  h5frames_dtype dtype;
+  // How many of the lengths in `shape` count.
+  size_t rank;
+  uint64_t shape[3];
+  const void *values;
+} h5frames_array;
+
+// Weights in the stored frame's coordinates. Give one of `array`, `file` and `rings`, and leave the rest null.
+typedef struct h5frames_weights {
+  // An image of booleans, floats or integer labels, or {K, rows, columns} weights, or a sparse matrix's values.
+  const struct h5frames_array *array;
+  // For a sparse matrix in compressed rows: the row-major pixel of each value.
+  const struct h5frames_array *indices;
+  // For such a matrix: where each of its K rows starts among the values, and then where the last one ends.
+  const struct h5frames_array *indptr;
+  // A .npy, .tif or .npz file, or "FILE::/path".
+  const char *file;
+  // The edges of rings, such as "0,40,50,90" or "0:900:20".
+  const char *rings;
+  // The centre of the rings: "ROW,COLUMN", "beam" or "auto". Null is the middle of the frame.
+  const char *center;
+  // "sum" or "mean". Null is the sum.
+  const char *op;
+  // An image that multiplies the weights in a mean's divisor, or null.
+  const struct h5frames_array *norm;
+} h5frames_weights;
+
+// What `h5frames_read` writes for a selection.
+typedef struct h5frames_output {
+  // As {frames, rows, columns}, in row-major order.
+  uint64_t shape[3];
+  h5frames_dtype dtype;
+  // The size of the buffer.
+  size_t bytes;
+} h5frames_output;
 
 // The commonest options of a read; a request has them all.
 //
@@ -141,15 +182,6 @@ typedef struct h5frames_selection {
   // The default is that of the scan's options.
   uint32_t threads;
 } h5frames_selection;
-
-// What `h5frames_read` writes for a selection.
-typedef struct h5frames_output {
-  // As {frames, rows, columns}, in row-major order.
-  uint64_t shape[3];
-  h5frames_dtype dtype;
-  // The size of the buffer.
-  size_t bytes;
-} h5frames_output;
 
 // The commonest options for opening a scan. Zero in any field is its default. A request has them all.
 typedef struct h5frames_options {
@@ -210,6 +242,9 @@ typedef const char *(*h5frames_spelling)(const char *option, const char *value);
 
 #define H5FRAMES_COMPLEX128 13
 
+// The type of an `h5frames_array` with one byte for each boolean. No frame has it.
+#define H5FRAMES_BOOL 100
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -219,6 +254,30 @@ const char *h5frames_version(void);
 
 // The bytes of one pixel, or 0 if `dtype` is not a type.
 size_t h5frames_dtype_size(h5frames_dtype dtype);
+
+// Lays weights out. `request` may be null, here and below, for the options that the scan was opened with.
+//
+// `*projection` becomes a handle for `h5frames_projection_free`, or null on failure.
+enum h5frames_status h5frames_projection_new(const struct h5frames_scan *scan,
+                                             const struct h5frames_request *request,
+                                             const struct h5frames_weights *weights,
+                                             struct h5frames_projection **projection);
+
+// Describes what `h5frames_project` writes, without decoding anything. The shape is {frames, 1, K}.
+enum h5frames_status h5frames_get_projection_output(const struct h5frames_scan *scan,
+                                                    const struct h5frames_request *request,
+                                                    const struct h5frames_projection *projection,
+                                                    struct h5frames_output *output);
+
+// Writes the K weighted sums of each frame. `bytes` must be what `h5frames_get_projection_output` gives.
+enum h5frames_status h5frames_project(const struct h5frames_scan *scan,
+                                      const struct h5frames_request *request,
+                                      const struct h5frames_projection *projection,
+                                      void *out,
+                                      size_t bytes);
+
+// Frees a projection. Null is ignored.
+void h5frames_projection_free(struct h5frames_projection *projection);
 
 // Checks a selection and describes its result, without decoding anything. `selection` may be null.
 enum h5frames_status h5frames_get_output(const struct h5frames_scan *scan,

@@ -7,6 +7,7 @@
 mod dtype;
 mod handle;
 mod pointers;
+mod project;
 mod read;
 mod request;
 mod scan;

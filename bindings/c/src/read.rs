@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use h5frames::{Result, Selection};
+use h5frames::{Dtype, Result, Selection};
 
 use crate::dtype::{self, h5frames_dtype};
 use crate::handle::h5frames_scan;
@@ -75,11 +75,8 @@ pub unsafe extern "C" fn h5frames_read_request(
 /// # Safety
 /// `out` must be null or lead to `bytes` bytes, and `valid` to a separate byte for each pixel that those hold.
 unsafe fn read(selection: &Selection, out: *mut c_void, bytes: usize, valid: *mut u8) -> Result<()> {
-    let h5frames_output { shape, bytes: needed, .. } = describe(selection)?;
+    check_bytes(bytes, &describe(selection)?)?;
     let dtype = selection.output_dtype();
-    if bytes != needed {
-        return Err(refusal(format!("`bytes` is {bytes}, but {shape:?} {dtype} values take {needed}")));
-    }
     // SAFETY: The caller lends `bytes` bytes, and a read looks only at what it has written.
     let out = unsafe { pointers::output(out.cast(), bytes, "out") }?;
     if valid.is_null() {
@@ -112,8 +109,19 @@ pub(crate) unsafe fn select_request(
 }
 
 fn describe(selection: &Selection) -> Result<h5frames_output> {
-    let shape = selection.shape()?;
-    let dtype = selection.output_dtype();
+    output_of(selection.shape()?, selection.output_dtype())
+}
+
+pub(crate) fn check_bytes(bytes: usize, output: &h5frames_output) -> Result<()> {
+    let h5frames_output { shape, dtype, bytes: needed } = *output;
+    if bytes != needed {
+        let dtype = dtype::from_code(dtype)?;
+        return Err(refusal(format!("`bytes` is {bytes}, but {shape:?} {dtype} values take {needed}")));
+    }
+    Ok(())
+}
+
+pub(crate) fn output_of(shape: [u64; 3], dtype: Dtype) -> Result<h5frames_output> {
     let bytes = shape.iter().try_fold(dtype.size(), |bytes, &len| bytes.checked_mul(len as usize));
     let bytes = bytes.ok_or_else(|| refusal(format!("no buffer can hold {shape:?} {dtype} values")))?;
     Ok(h5frames_output { shape, dtype: dtype::to_code(dtype)?, bytes })

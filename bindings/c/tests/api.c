@@ -285,11 +285,72 @@ static void requests(void) {
     h5frames_close(scan);
 }
 
+// Applies weights to one frame, and checks the type and the number of the results.
+static void project(h5frames_scan *scan, h5frames_weights weights, h5frames_dtype dtype, size_t count, void *out) {
+    h5frames_request *request;
+    h5frames_projection *projection;
+    h5frames_output output;
+    OK(h5frames_request_new(scan, &request));
+    OK(h5frames_request_set(request, "frames", "3"));
+    OK(h5frames_projection_new(scan, NULL, &weights, &projection));
+    OK(h5frames_get_projection_output(scan, request, projection, &output));
+    CHECK(output.shape[0] == 1 && output.shape[2] == count && output.dtype == dtype && output.bytes == 8 * count);
+    REFUSED(h5frames_project(scan, NULL, projection, out, output.bytes), "`bytes`");
+    OK(h5frames_project(scan, request, projection, out, output.bytes));
+    h5frames_projection_free(projection);
+    h5frames_request_free(request);
+}
+
+static void weighted_sums(void) {
+    h5frames_scan *scan;
+    h5frames_request *request;
+    uint32_t pixels[3][3];
+    const char *source = EIGER;
+    OK(h5frames_request_new(NULL, &request));
+    OK(h5frames_open_request(&source, 1, request, &scan));
+    OK(h5frames_request_set(request, "frames", "3"));
+    OK(h5frames_request_set(request, "roi", "430:433,565:568"));
+    OK(h5frames_read_request(scan, request, pixels, sizeof pixels, NULL));
+    h5frames_request_free(request);
+    uint64_t middle = pixels[1][1], neighbours = pixels[0][1] + pixels[1][0] + pixels[1][2] + pixels[2][1];
+    CHECK(middle > 0 && neighbours > 0);
+
+    uint64_t counts[2];
+    project(scan, (h5frames_weights){.rings = "0,1,1.2", .center = "431,566"}, H5FRAMES_UINT64, 2, counts);
+    CHECK(counts[0] == middle && counts[1] == neighbours);
+
+    static uint8_t image[1062][1028];
+    image[431][566] = 2;
+    h5frames_array labels = {H5FRAMES_UINT8, 2, {1062, 1028}, image};
+    project(scan, (h5frames_weights){.array = &labels}, H5FRAMES_UINT64, 2, counts);
+    CHECK(counts[0] == 0 && counts[1] == middle);
+    h5frames_array flags = {H5FRAMES_BOOL, 2, {1062, 1028}, image};
+    project(scan, (h5frames_weights){.array = &flags}, H5FRAMES_UINT64, 1, counts);
+    CHECK(counts[0] == middle);
+
+    double mean;
+    h5frames_array data = {H5FRAMES_FLOAT32, 1, {2}, (float[]){0.25, 0.75}};
+    h5frames_array indices = {H5FRAMES_INT32, 1, {2}, (int32_t[]){431 * 1028 + 566, 431 * 1028 + 567}};
+    h5frames_array indptr = {H5FRAMES_INT64, 1, {2}, (int64_t[]){0, 2}};
+    h5frames_weights matrix = {.array = &data, .indices = &indices, .indptr = &indptr, .op = "mean", .norm = &labels};
+    project(scan, matrix, H5FRAMES_FLOAT64, 1, &mean);
+    CHECK(mean == (0.25 * middle + 0.75 * pixels[1][2]) / (0.25 * 2));
+
+    h5frames_projection *projection;
+    REFUSED(h5frames_projection_new(scan, NULL, &(h5frames_weights){0}, &projection), "exactly one");
+    REFUSED(h5frames_projection_new(scan, NULL, &(h5frames_weights){.array = &data}, &projection), "shape");
+    matrix.indptr = NULL;
+    REFUSED(h5frames_projection_new(scan, NULL, &matrix, &projection), "`indptr` is null");
+    CHECK(!projection);
+    h5frames_close(scan);
+}
+
 int main(void) {
     description();
     selections();
     options();
     requests();
+    weighted_sums();
     refusals();
     threads();
     printf("The C interface of h5frames %s passes\n", h5frames_version());

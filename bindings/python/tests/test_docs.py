@@ -6,16 +6,18 @@ import re
 from pathlib import Path
 
 import h5frames
+import pytest
 
 
-def test_the_examples_run(fixtures, monkeypatch):
+@pytest.mark.parametrize("page", ["docs/python.md", "docs/reductions.md"])
+def test_the_examples_run(fixtures, monkeypatch, page):
     """Those marked `py` need a cluster, and are only compiled."""
     monkeypatch.chdir(fixtures.parent)
-    examples = re.findall(r"```(py|python)\n(.*?)```", Path("docs/python.md").read_text("utf-8"), re.DOTALL)
+    examples = re.findall(r"```(py|python)\n(.*?)```", Path(page).read_text("utf-8"), re.DOTALL)
     assert examples
     names = {}
     for language, source in examples:
-        code = compile(source, "docs/python.md", "exec")
+        code = compile(source, page, "exec")
         if language == "python":
             exec(code, names)  # noqa: S102
 
