@@ -84,6 +84,8 @@ impl Project {
     }
 
     fn print(&self, selection: Selection) -> Result<()> {
+        // A table has one line for each frame in any case, but a shape that does not fit is still an error.
+        selection.scan_shape()?;
         let projection = progress::shown(selection.clone(), |selection| self.projection(selection))?;
         let sums = progress::shown(selection.clone(), |selection| selection.project(&projection))?;
         let mut out = output::stdout()?;

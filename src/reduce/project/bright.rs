@@ -64,21 +64,26 @@ fn add_groups<L: Lane, W: Times<L>>(
     totals: &mut [[L::Total; LANES]],
 ) {
     vectorised!(for group in groups {
-        let mut sums = [L::default(); LANES];
-        for term in 0..GROUP {
-            let pixels = &tile[usize::from(group.offsets[term])..][..LANES];
-            for lane in 0..LANES {
-                let product = group.weights[term].times(pixels[lane]);
-                sums[lane] = if term == 0 { product } else { sums[lane] + product };
-            }
-        }
-        // Otherwise the compiler gives the sums only as many lanes in a vector as the wider totals have.
-        std::hint::black_box(&mut sums);
+        // Without the box, the compiler gives the sums only as many lanes in a vector as the wider totals have.
+        let sums = std::hint::black_box(sums_of(group, tile));
         let totals = &mut totals[group.output as usize];
         for lane in 0..LANES {
             totals[lane] = totals[lane] + sums[lane].widened();
         }
     });
+}
+
+#[inline(always)]
+fn sums_of<L: Lane, W: Times<L>>(group: &Group<W>, tile: &[L; TILE_BUFFER_LEN]) -> [L; LANES] {
+    let mut sums = [L::default(); LANES];
+    for term in 0..GROUP {
+        let pixels = &tile[usize::from(group.offsets[term])..][..LANES];
+        for lane in 0..LANES {
+            let product = group.weights[term].times(pixels[lane]);
+            sums[lane] = if term == 0 { product } else { sums[lane] + product };
+        }
+    }
+    sums
 }
 
 /// Adds a strip of one frame to the totals of the chosen lanes, as if each of those had that frame.

@@ -131,7 +131,8 @@ impl<L: Lane> Dark<L> {
                 + u64::from(hit.pixel) / TILE_PIXELS as u64;
             for term in &weights.terms[starts[0] as usize..starts[1] as usize] {
                 let output = (term.output_and_group >> GROUP_BITS) as usize;
-                let stamp = tile << GROUP_BITS | u64::from(term.output_and_group) % (1 << GROUP_BITS);
+                let group = u64::from(term.output_and_group) % (1 << GROUP_BITS);
+                let stamp = (tile << GROUP_BITS) + group;
                 let total = &mut totals[output][hit.frame as usize % LANES];
                 let open = &mut self.open_groups[output];
                 if open.stamp != stamp {

@@ -34,7 +34,8 @@ impl Rings {
         let edges = edges.into();
         ensure!(edges.len() >= 2, Request, "rings need at least two edges, an inner and an outer one");
         check_outputs(edges.len() as u64 - 1)?;
-        ensure!(edges[0] >= 0.0, Request, "the edges of rings start at 0 or more, not at {}", edges[0]);
+        let is_radius = edges[0] >= 0.0;
+        ensure!(is_radius, Request, "the edges of rings start at 0 or more, not at {}", edges[0]);
         for pair in edges.windows(2) {
             let rises = pair[0] < pair[1];
             ensure!(rises, Request, "the edges of rings must rise, but {} follows {}", pair[1], pair[0]);
