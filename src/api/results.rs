@@ -242,7 +242,8 @@ impl Selection {
     /// # Ok::<(), h5frames::Error>(())
     /// ```
     pub fn sparse(&self, options: &SparseOptions) -> Result<Sparse> {
-        with_real!(self.sparse_dtype(), T => self.run(Hits::<T>::new(options)))
+        let [searched, kept] = self.sparse_dtypes();
+        with_real!(searched, T => self.run(Hits::<T>::new(options).widening_to(kept)))
     }
 
     /// The same, with the entries passed on as they come.
@@ -252,15 +253,18 @@ impl Selection {
         options: &SparseOptions,
         entries: &mut crate::reduce::Entries,
     ) -> Result<crate::reduce::SparseOutline> {
-        with_real!(self.sparse_dtype(), T => self.run(Hits::<T, _>::into_sink(options, entries)))
+        let [searched, kept] = self.sparse_dtypes();
+        with_real!(searched, T => self.run(Hits::<T, _>::into_sink(options, entries).widening_to(kept)))
     }
 
+    /// The type in which frames are searched, and the type of the entries.
+    ///
     /// SciPy has no float16, and its products wrap around in a narrow type. No entry is NaN.
-    fn sparse_dtype(&self) -> Dtype {
+    fn sparse_dtypes(&self) -> [Dtype; 2] {
         match self.clone().invalid(Invalid::Keep).output_dtype() {
-            Dtype::F16 => Dtype::F32,
-            dtype if self.request().dtype().is_some() => dtype,
-            dtype => Dtype::of(dtype.kind(), dtype.size().max(size_of::<u32>())).unwrap_or(dtype),
+            Dtype::F16 => [Dtype::F32; 2],
+            dtype if self.request().dtype().is_some() => [dtype; 2],
+            dtype => [dtype, Dtype::of(dtype.kind(), dtype.size().max(size_of::<u32>())).unwrap_or(dtype)],
         }
     }
 

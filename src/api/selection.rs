@@ -311,6 +311,10 @@ impl Selection {
             .check()
             .and_then(|()| self.request.window_size(scan))
             .map_err(|error| scan.blame(error))?;
+        if let Some(Center::At(pixel)) = self.request.center {
+            pixel_in(pixel.map(|at| at as f64), scan.frame_shape, "centre")
+                .map_err(|error| scan.blame(error))?;
+        }
         if let Some(chosen) = self.chosen()? {
             return Ok([frames, 1, chosen.count() as u64]);
         }

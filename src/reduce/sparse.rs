@@ -11,6 +11,7 @@ use super::sparse_matrix::{EntrySink, InMemory, SparseOptions, SparseOutline};
 use crate::buffer::Values;
 use crate::dtype::{Dtype, Real};
 use crate::error::{Result, ensure};
+use crate::hdf5::read::cast;
 use crate::limits::reserve;
 use crate::lock::lock;
 use crate::request::Orientation;
@@ -95,6 +96,8 @@ pub struct Gathered<T> {
 pub struct Hits<T, S = InMemory> {
     finder: Finder<T>,
     options: SparseOptions,
+    /// The type of the entries.
+    dtype: Dtype,
     sink: Mutex<S>,
 }
 
@@ -107,7 +110,17 @@ impl<T: Pixel> Hits<T> {
 
 impl<T: Pixel, S: EntrySink> Hits<T, S> {
     pub(crate) fn into_sink(options: &SparseOptions, sink: S) -> Self {
-        Self { finder: Finder::new(options.threshold), options: options.clone(), sink: Mutex::new(sink) }
+        Self {
+            finder: Finder::new(options.threshold),
+            options: options.clone(),
+            dtype: T::DTYPE,
+            sink: Mutex::new(sink),
+        }
+    }
+
+    /// Converts the entries to a wider type, which is far cheaper than converting the frames.
+    pub(crate) fn widening_to(self, dtype: Dtype) -> Self {
+        Self { dtype, ..self }
     }
 }
 
@@ -147,7 +160,7 @@ impl<T: Pixel, S: EntrySink> Reducer for Hits<T, S> {
         for FrameHits { pixels, values } in &mut run {
             match &mut gathered.sorter {
                 Some(sorter) => sorter.add(gathered.counts.len() as u32, pixels, values)?,
-                None => sink.extend(cast_slice(pixels), cast_slice(values))?,
+                None => extend_as::<T>(&mut *sink, cast_slice(pixels), cast_slice(values), self.dtype)?,
             }
             gathered.counts.push(pixels.len() as u32);
             pixels.clear();
@@ -163,7 +176,8 @@ impl<T: Pixel, S: EntrySink> Reducer for Hits<T, S> {
         // Frames without pixels have had no band.
         counts.resize(outline.frames(), 0);
         if let Some(sorter) = sorter {
-            counts = sorter.finish(&mut |indices, data| sink.extend(indices, data))?;
+            counts =
+                sorter.finish(&mut |indices, data| extend_as::<T>(&mut sink, indices, data, self.dtype))?;
         }
         let nnz: u64 = counts.iter().map(|&count| u64::from(count)).sum();
         let mut indptr = Values::zeroed(index_dtype(nnz), &[counts.len() + 1])?;
@@ -174,8 +188,18 @@ impl<T: Pixel, S: EntrySink> Reducer for Hits<T, S> {
             bytes.copy_from_slice(&end.to_le_bytes()[..size]);
         }
         let shape = [outline.frames() as u64, outline.job.plan.pixels() as u64];
-        Ok(sink.finish(SparseOutline { shape, indptr, index_dtype: Dtype::I32, dtype: T::DTYPE, nnz }))
+        Ok(sink.finish(SparseOutline { shape, indptr, index_dtype: Dtype::I32, dtype: self.dtype, nnz }))
     }
+}
+
+/// Passes on entries of the type `T` as another type.
+fn extend_as<T: Pixel>(sink: &mut impl EntrySink, indices: &[u8], values: &[u8], dtype: Dtype) -> Result<()> {
+    if dtype == T::DTYPE {
+        return sink.extend(indices, values);
+    }
+    let mut widened = Values::zeroed(dtype, &[values.len() / size_of::<T>()])?;
+    cast(values, T::DTYPE, widened.as_bytes_mut(), dtype)?;
+    sink.extend(indices, widened.as_bytes())
 }
 
 fn index_dtype(largest: u64) -> Dtype {

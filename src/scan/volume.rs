@@ -57,6 +57,7 @@ impl Volume {
                 .with_kind(ErrorKind::Missing)
                 .with_note("without it the scan has no frames"));
         }
+        dataset.keep_short_index();
         let frames = 0..series.frames_in(&dataset);
         Ok(Self { series_frames: frames.clone(), frames, series, dataset: dataset.into(), data_link: None })
     }

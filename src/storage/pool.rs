@@ -24,7 +24,7 @@ const KEPT_OPEN: usize = 16;
 
 /// How many bytes of blocks stay in memory for later, where reading them again is cheap and where it is not.
 const KEPT_NEAR: u64 = 4 << 20;
-const KEPT_DISTANT: u64 = 128 << 20;
+const KEPT_DISTANT: u64 = 96 << 20;
 
 /// Opens files, and bounds what they hold on to.
 pub struct Pool {

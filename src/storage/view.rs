@@ -194,7 +194,7 @@ impl View {
     /// Fetches ranges of metadata that are about to be read, all at once. Failures are left for those reads to meet.
     pub fn prefetch(&self, ranges: &[Range<u64>]) {
         /// Any more would push the first ranges out of the pool before they are read.
-        const MOST_BYTES: u64 = 64 << 20;
+        const MOST_BYTES: u64 = 48 << 20;
         if !self.is_distant() || self.0.is_volatile {
             return;
         }

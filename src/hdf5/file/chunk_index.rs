@@ -44,7 +44,7 @@ pub struct ChunkIndex {
     pub bytes: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Page {
     pub keys: Range<u64>,
     pub entries: Vec<(u64, ChunkEntry)>,

@@ -1,11 +1,12 @@
 //! Datasets: their description, and where their values are stored. The `read` layer reads them.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use super::attribute::Attribute;
-use super::chunk_index::{Chunk, ChunkIndex, PAGE_LEN};
+use super::chunk_index::{Chunk, ChunkIndex, PAGE_LEN, Page};
 use super::handle::File;
 use super::place::Place;
 use super::raw_file::RawFile;
@@ -61,6 +62,8 @@ pub struct Stored {
     pub storage_checksum: u32,
     /// The generation of its file in which it was last known to be unchanged.
     pub verified: AtomicU64,
+    /// The whole of a short chunk index, with the generation of its file in which that was read.
+    short_index: OnceLock<(u64, Page)>,
 }
 
 /// A checksum of the messages that say how a dataset's values are stored. Appending changes none of them.
@@ -163,6 +166,7 @@ impl Dataset {
             raw_files: segments.iter().map(|_| OnceLock::new()).collect(),
             verified: place.file.stored().generation().into(),
             storage_checksum: storage_checksum(header)?,
+            short_index: OnceLock::new(),
             filters: filters.unwrap_or_default(),
             place,
             space,
@@ -310,6 +314,27 @@ impl Dataset {
             key = page.keys.end;
         }
         Ok(())
+    }
+
+    /// Keeps the index of a dataset of a few chunks on distant storage. It mostly came with the header, and by the
+    /// time that thousands of such datasets are read it would have to be fetched again.
+    pub(crate) fn keep_short_index(&self) {
+        const MOST_CHUNKS: u64 = 16;
+        let file = self.file();
+        let Some(index) = self.index().filter(|index| index.key_count() <= MOST_CHUNKS) else { return };
+        if file.context().pool.distance.is_distant() && !file.superblock().is_live {
+            let generation = file.stored().generation();
+            let page = file.view().and_then(|view| index.page(&file.metadata(&view), 0));
+            if let Ok(page @ Page { keys: Range { end: u64::MAX, .. }, .. }) = page {
+                self.stored.short_index.get_or_init(|| (generation, page));
+            }
+        }
+    }
+
+    /// What [`Self::keep_short_index`] kept, unless the file has been written to since.
+    pub(crate) fn short_index(&self) -> Option<Page> {
+        let (generation, page) = self.stored.short_index.get()?;
+        (*generation == self.file().stored().generation()).then(|| page.clone())
     }
 
     /// Looks up many pages of the index at once, so that their nodes are in memory. Returns the key after them.

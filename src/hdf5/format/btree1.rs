@@ -74,8 +74,7 @@ impl<'a> Descent<'a> {
         self.entered.add(address, "B-tree")?;
         let node = self.read_node(address, expected_level)?;
         if let Some(leaf_child_len) = self.leaf_child_len {
-            let len = if node.level == 0 { leaf_child_len } else { self.node_len(USUAL_CHILD_COUNT) };
-            self.metadata.prefetch((0..node.child_count).flat_map(|i| self.child(&node, i)), len);
+            self.prefetch_beneath(&node, leaf_child_len);
         }
         for i in self.first_wanted(&node)?..node.child_count {
             let key = self.key(&node, i);
@@ -89,6 +88,18 @@ impl<'a> Descent<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The children of neighbouring leaves are fetched together, so that they all wait for one round trip.
+    fn prefetch_beneath(&self, node: &Node, leaf_child_len: u64) {
+        let children =
+            |node: &Node| (0..node.child_count).flat_map(|i| self.child(node, i)).collect::<Vec<_>>();
+        let len = if node.level == 0 { leaf_child_len } else { self.node_len(USUAL_CHILD_COUNT) };
+        self.metadata.prefetch(children(node), len);
+        if node.level == 1 {
+            let leaves = children(node).into_iter().flat_map(|leaf| self.read_node(leaf, Some(0)));
+            self.metadata.prefetch(leaves.flat_map(|leaf| children(&leaf)), leaf_child_len);
+        }
     }
 
     fn read_node(&self, address: u64, expected_level: Option<u8>) -> Result<Node<'a>> {

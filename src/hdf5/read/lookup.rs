@@ -30,7 +30,7 @@ impl Lookup {
             |(known, page): &(Dataset, Page)| known.id() == dataset.id() && page.keys.contains(&key);
         let load = || {
             let metadata = dataset.file().metadata(view(&mut self.views, dataset.file())?);
-            Ok((dataset.clone(), index.page(&metadata, key)?))
+            Ok((dataset.clone(), dataset.short_index().map_or_else(|| index.page(&metadata, key), Ok)?))
         };
         let (_, page) =
             recent(&mut self.pages, MOST_PAGES, is_wanted, load).map_err(|error| dataset.blame(error))?;
