@@ -176,36 +176,55 @@ fn decide<S: Real>(
     valid: Option<&mut [u8]>,
     zeroes: bool,
 ) {
+    if unmasked.is_none() && valid.is_none() && S::DTYPE.is_integer() && counts.integers == Unremarkable::ALL
+    {
+        return;
+    }
     let [low, high] = valid_range::<S>(counts);
+    // Unsigned counts mostly have no lower bound, and that comparison would be a third of the work.
+    if const { S::DTYPE.kind() == 'u' } && low == S::LOWEST {
+        decide_by(values, move |value| value <= high, unmasked, valid, zeroes);
+    } else {
+        decide_by(values, move |value| (value >= low) & (value <= high), unmasked, valid, zeroes);
+    }
+}
+
+#[inline(always)]
+fn decide_by<S: Real>(
+    values: &mut [S],
+    is_count: impl Fn(S) -> bool + Copy,
+    unmasked: Option<&[u8]>,
+    valid: Option<&mut [u8]>,
+    zeroes: bool,
+) {
     let blend = Blend::new();
     #[inline(always)]
     fn one<S: Real>(
         value: &mut S,
-        [low, high]: [S; 2],
+        is_count: impl Fn(S) -> bool,
         is_unmasked: bool,
         zeroes: bool,
         blend: Blend<S>,
     ) -> u8 {
-        let is_valid = is_unmasked & (*value >= low) & (*value <= high);
+        let is_valid = is_unmasked & is_count(*value);
         *value = blend.choose(is_valid | !zeroes, *value, S::default());
         is_valid.into()
     }
     // Each case has a loop of its own, so that the compiler can vectorise it.
     let values = values.iter_mut();
     match (unmasked, valid) {
-        (None, None) if S::DTYPE.is_integer() && counts.integers == Unremarkable::ALL => {}
         (None, None) => vectorised!(for value in values {
-            one(value, [low, high], true, true, blend);
+            one(value, is_count, true, true, blend);
         }),
         (Some(unmasked), None) => vectorised!(for (value, unmasked) in values.zip(unmasked) {
-            one(value, [low, high], *unmasked != 0, true, blend);
+            one(value, is_count, *unmasked != 0, true, blend);
         }),
         (None, Some(valid)) => vectorised!(for (value, valid) in values.zip(valid) {
-            *valid = one(value, [low, high], true, zeroes, blend);
+            *valid = one(value, is_count, true, zeroes, blend);
         }),
         (Some(unmasked), Some(valid)) => {
             vectorised!(for ((value, unmasked), valid) in values.zip(unmasked).zip(valid) {
-                *valid = one(value, [low, high], *unmasked != 0, zeroes, blend);
+                *valid = one(value, is_count, *unmasked != 0, zeroes, blend);
             })
         }
     }

@@ -110,8 +110,9 @@ impl FileMask {
 
     /// Some rows and columns of one plane, as NeXus flags.
     pub fn plane(&self, plane: u64, pixels: [Span; 2]) -> Result<Vec<u32>> {
-        let mut flags = zeroed((pixels[0].count * pixels[1].count) as usize)?;
+        let len = (pixels[0].count * pixels[1].count) as usize;
         if self.is_per_frame || !self.order.is_plain() {
+            let mut flags = zeroed(len)?;
             self.read(
                 &mut Reader::default(),
                 &mut Buffer::default(),
@@ -126,10 +127,10 @@ impl FileMask {
         let spans: Vec<Span> = leading.chain(pixels).collect();
         let dtype = self.dtype()?;
         if dtype == Dtype::U32 && self.rule == MaskRule::NexusFlags {
-            drop(flags);
             return Ok(self.dataset.read_slice(&spans).map_err(unreadable)?.into_raw_vec_and_offset().0);
         }
         let values = self.dataset.read_values(&spans, Some(dtype)).map_err(unreadable)?;
+        let mut flags = zeroed(len)?;
         self.convert(values.as_bytes(), dtype, &mut flags);
         Ok(flags)
     }

@@ -95,7 +95,7 @@ fn restrict(
 
 #[cfg(not(target_os = "linux"))]
 pub fn enter(
-    Access { inputs: _inputs, outputs: _outputs, scratch: _scratch }: &Access,
+    Access { inputs: _inputs, awaited: _awaited, outputs: _outputs, scratch: _scratch }: &Access,
     _: &OpenOptions,
 ) -> Result<()> {
     Err(unavailable("this is not Linux"))
