@@ -31,6 +31,7 @@ def test_every_option_is_described(fixtures):
 def test_the_stub_matches_the_native_module():
     def compare(statements, native):
         stubs = {node.name: node for node in statements if isinstance(node, ast.ClassDef | ast.FunctionDef)}
+        stubs.pop("__new__", None)
         assert set(stubs) == {name for name in vars(native) if not name.startswith("_") and name != "VERSION"}
         for name, node in stubs.items():
             if isinstance(node, ast.ClassDef):
