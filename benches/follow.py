@@ -82,8 +82,7 @@ def follow(name: str, count: int, pause: float, idle: float = 0) -> tuple[list[f
         came = np.zeros(count + 1)
         done = 0
         start, start_cpu = time.monotonic(), time.process_time()
-        scan = h5frames.open(f"{folder}/scan_0.h5" if LAYOUTS[name] is not files else f"{folder}/scan_*.h5")
-        for batch in scan.follow(256, timeout=30, frames=slice(0, count)):
+        for batch in h5frames.follow(f"{folder}/scan_*.h5", 256, timeout=30, frames=slice(0, count)):
             numbers = range(done, done + len(batch))
             if list(batch.frame_numbers) != list(numbers) or not np.array_equal(batch, frames_of(numbers)):
                 sys.exit(f"{name}: the batch from frame {done} is wrong")

@@ -167,6 +167,12 @@ def test_a_pattern_gains_files_and_half_a_file_is_not_yet(tmp_path):
         next(batches)
 
 
+def test_following_can_start_before_any_file_is_there(tmp_path):
+    batches = h5frames.follow(tmp_path / "f*.h5", 16, timeout=20, frames="0:3", roi=np.s_[2:5, :])
+    threading.Timer(BRIEF, save, (tmp_path / "f0.h5", FRAMES)).start()
+    same(np.concatenate(list(batches)), FRAMES[:3, 2:5])
+
+
 def test_many_files_keep_their_frame_numbers(tmp_path):
     for k in range(80):
         save(tmp_path / f"f{k}.h5", FRAMES[k % 12][None])

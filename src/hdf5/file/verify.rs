@@ -143,7 +143,7 @@ impl Dataset {
             };
             let sample = self.blank_sample(chunk, end.min(stored));
             let bytes = view.read(sample.bytes.start, (sample.bytes.end - sample.bytes.start) as usize)?;
-            samples.add_opening(self.filled_in(sample, &bytes));
+            samples.add_opening(self.filled_in(&view, sample, &bytes)?);
             Ok(())
         };
         if matches!(self.stored.store, Store::Chunked(_) | Store::Contiguous(Some(_)))
@@ -160,18 +160,21 @@ impl Dataset {
             let sample = self.blank_sample(chunk, end);
             let bytes =
                 view.read_values(sample.bytes.start, (sample.bytes.end - sample.bytes.start) as usize)?;
-            self.file().samples().add_read(place, self.filled_in(sample, &bytes));
+            self.file().samples().add_read(place, self.filled_in(view, sample, &bytes)?);
         }
         Ok(())
     }
 
     /// Gives a sample its checksum. Unfiltered values that a SWMR writer may yet fill in are left out of it.
-    fn filled_in(&self, sample: Sample, mut bytes: &[u8]) -> Sample {
+    fn filled_in(&self, view: &View, sample: Sample, mut bytes: &[u8]) -> Result<Sample> {
         if self.file().superblock().is_live && self.filters().is_empty() {
-            bytes = &bytes[..self.len_before_blanks(bytes)];
+            // A write that overtook the first read has left a hole in it, which the second finds filled.
+            let again = view.read_again(sample.bytes.start, bytes.len())?;
+            let agreed = bytes.iter().zip(&*again).take_while(|(first, second)| first == second).count();
+            bytes = &bytes[..self.len_before_blanks(&bytes[..agreed])];
         }
         let start = sample.bytes.start;
-        Sample { bytes: start..start + bytes.len() as u64, checksum: checksum(bytes), ..sample }
+        Ok(Sample { bytes: start..start + bytes.len() as u64, checksum: checksum(bytes), ..sample })
     }
 
     /// A sample of the stored bytes before `end`, without its checksum.

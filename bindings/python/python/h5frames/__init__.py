@@ -15,7 +15,7 @@ from ._errors import DataError, MissingDataError
 from ._file import Datatype, ExternalLink, File, Group, HardLink, SoftLink
 from ._options import Options
 from ._records import Checkup, Fault, Geometry, Info
-from ._stack import FrameStack, open
+from ._stack import FrameStack, follow, open
 from ._types import Empty, Reference, RegionReference
 
 __version__: str = _h5frames.VERSION
@@ -41,5 +41,6 @@ __all__ = [
     "Reference",
     "RegionReference",
     "SoftLink",
+    "follow",
     "open",
 ]

@@ -11,7 +11,7 @@ from ._progress import Report, finish, reporter
 from ._recipe import Recipe
 
 
-def follow(recipe: Recipe, most: int, timeout: float | None, options: Options) -> Iterator[Batch]:
+def batches_to_come(recipe: Recipe, most: int, timeout: float | None, options: Options) -> Iterator[Batch]:
     """Checks the arguments now, and waits for frames only when they are asked for."""
     if timeout is not None and not timeout >= 0:
         raise ValueError(f"timeout must be None or at least 0, not {timeout!r}")

@@ -13,12 +13,12 @@ from . import _h5frames, _numpy_functions, _objects
 from ._arguments import Array, Path, Settings, bytes_of, check_output, names, refuse_view, whole
 from ._batches import Batch, Batches
 from ._file_object import Readable, source_of
-from ._follow import follow
+from ._follow import batches_to_come
 from ._indexing import Indices
 from ._options import Io, Missing, Options, settings_of
 from ._picture import Png
 from ._progress import Report, finish, reporter
-from ._recipe import Opened, describe, located, url_settings
+from ._recipe import Opened, Recipe, describe, located, url_settings
 from ._records import Checkup, Geometry, Info
 from ._settings import Frames, frame_list, settings
 from ._stack_index import read_index
@@ -88,6 +88,24 @@ def open(
         return FrameStack(opened)
     whole_scan = opened.stack.select(settings({"scan_shape": scan_shape}), None)
     return FrameStack(opened, tuple(whole_scan.frame_axes()))
+
+
+def follow(
+    source: Path | Iterable[Path],
+    n: int,
+    timeout: float | None = 10,
+    *,
+    dataset: str | Iterable[str] | None = None,
+    channel: str | int | None = None,
+    axes: str | None = None,
+    allow: Path | Iterable[Path] | None = None,
+    **options: Unpack[Options],
+) -> Iterator[Batch]:
+    """`open(source).follow(n)` for files that need not exist yet, or may be half written."""
+    sources = tuple(map(located, names(source)))
+    keywords = {"dataset": dataset, "channel": channel, "axes": axes, "allow": allow}
+    unopened = Recipe((), url_settings(sources, None) + settings(keywords), (0, 0, 0), "", sources)
+    return batches_to_come(unopened, whole("n", n, 1), timeout, _with_images(options))
 
 
 class FrameStack:
@@ -381,7 +399,7 @@ class FrameStack:
             timeout: They also end after this many seconds without a new frame, or never if it is None. If planned
                 frames have not come by then, that is a `MissingDataError`.
         """
-        return follow(self._opened.recipe, whole("n", n, 1), timeout, _with_images(options))
+        return batches_to_come(self._opened.recipe, whole("n", n, 1), timeout, _with_images(options))
 
     def to_dask(
         self, *, block_size: int | str | None = None, **options: Unpack[Options]
