@@ -204,7 +204,7 @@ impl Follower {
             }
             self.pause(POLL)?;
             if self.arrivals.may_have_changed() {
-                self.look(Patience::Some)?;
+                self.look(Patience::Waiting)?;
             }
         }
     }
@@ -219,16 +219,16 @@ impl Follower {
             }
             let start = Instant::now();
             let patience = match self.request.missing {
-                _ if last_progress.elapsed() < self.timeout => Patience::Some,
-                Missing::Error => Patience::None,
-                _ => Patience::NoneForTheAbsent,
+                _ if last_progress.elapsed() < self.timeout => Patience::Waiting,
+                Missing::Error => Patience::LastLook,
+                _ => Patience::GivingUpOnAbsent,
             };
-            if patience == Patience::Some && !self.arrivals.may_have_changed() {
+            if patience == Patience::Waiting && !self.arrivals.may_have_changed() {
                 self.pause((start.elapsed() * POLL_RARITY).clamp(POLL, SLOWEST_POLL))?;
             } else if self.look(patience)? {
                 last_progress = Instant::now();
                 self.pause(Duration::ZERO)?;
-            } else if patience == Patience::Some {
+            } else if patience == Patience::Waiting {
                 self.pause(POLL)?;
             } else {
                 return Ok(false);

@@ -7,6 +7,7 @@ mod references;
 mod results;
 mod scan_shape;
 mod selection;
+mod selection_options;
 mod stack;
 
 pub use follower::{Arrival, Follower};

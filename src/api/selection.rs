@@ -2,23 +2,20 @@
 
 use std::fmt;
 use std::ops::{ControlFlow, Range};
-use std::path::PathBuf;
+
 use std::sync::{Arc, OnceLock};
 
-use ndarray::Array2;
-
 use super::stack::FrameStack;
-use crate::buffer::Values;
+
 use crate::dtype::{Dtype, Element, with_real};
 use crate::engine::{Cache, Depth, Job, Means, Observer, Progress};
 use crate::error::{Result, ensure, error};
-use crate::geometry::Index;
+
 use crate::lock::remembered;
 use crate::reduce::{self, Measure, Outline, Reducer};
 use crate::remedy::Remedy;
 use crate::request::{
-    ArrayInput, AxisRange, Center, ChosenPixels, Correction, Frames, Images, Invalid, Missing, Plan, Purpose,
-    Reference, Request, Resolved, ScanShape, Side, pixel_in,
+    ChosenPixels, Correction, Frames, Images, Invalid, Plan, Purpose, Request, Resolved, Side, pixel_in,
 };
 use crate::scan::{FrameList, Role};
 
@@ -106,16 +103,16 @@ impl FrameStack {
     }
 }
 
-/// The options.
+/// The changes that reach beyond its request.
 impl Selection {
     /// Makes a change that bears on which frames or pixels are read.
-    fn choose(mut self, change: impl FnOnce(&mut Request)) -> Self {
+    pub(super) fn choose(mut self, change: impl FnOnce(&mut Request)) -> Self {
         change(&mut self.request);
         Self { known: Arc::default(), ..self }
     }
 
     /// Makes any other change.
-    fn prepare(mut self, change: impl FnOnce(&mut Request)) -> Self {
+    pub(super) fn prepare(mut self, change: impl FnOnce(&mut Request)) -> Self {
         change(&mut self.request);
         self
     }
@@ -127,161 +124,11 @@ impl Selection {
         Self { stack, ..self }.choose(|request| request.frames = frames)
     }
 
-    /// Keeps part `index`, counted from 0, of `count` contiguous and near-equal parts of the frames.
-    pub fn shard(self, index: impl Index, count: impl Index) -> Self {
-        self.choose(|request| request.shard = [index.to_u64(), count.to_u64()])
-    }
-
-    /// Gives the frame axis of a whole scan's results a shape; see [`scan_shape`](Self::scan_shape).
-    pub fn with_scan_shape(self, shape: impl Into<ScanShape>) -> Self {
-        self.prepare(|request| request.scan_shape = Some(shape.into()))
-    }
-
-    /// Chooses a rectangle inside the frame, such as `.roi(5..60, ..)`.
-    pub fn roi(self, rows: impl Into<AxisRange>, columns: impl Into<AxisRange>) -> Self {
-        self.choose(|request| {
-            request.roi = Some([rows.into(), columns.into()]);
-            request.size = None;
-            request.center = None;
-        })
-    }
-
-    /// Chooses a window that starts at `center - size / 2`, and is zero where it leaves the frame.
-    pub fn window(self, center: impl Into<Center>, size: [impl Index; 2]) -> Self {
-        self.choose(|request| {
-            request.roi = None;
-            request.size = Some(size.map(Index::to_u64));
-            request.center = Some(center.into());
-        })
-    }
-
-    /// Chooses the pixels where a mask with the shape of a stored frame is true.
-    ///
-    /// Each frame then is one row of them, in row-major order. They can be read, streamed and batched.
-    ///
-    /// ```
-    /// let scan = h5frames::FrameStack::open("fixtures/eiger/scan_master.h5")?;
-    /// let diagonal = ndarray::Array2::from_shape_fn((1062, 1028), |(row, column)| row == column);
-    /// assert_eq!(scan.select().pixels(diagonal).read::<u32>()?.dim(), (16, 1, 1028));
-    /// # Ok::<(), h5frames::Error>(())
-    /// ```
-    pub fn pixels(self, mask: impl Into<Arc<Array2<bool>>>) -> Self {
-        let flags = ArrayInput::Memory(Values::of_flags(mask.into().view().into_dyn()).into());
-        self.choose(|request| request.pixels = Some(flags))
-    }
-
-    /// Subtracts a dark image before every other step. The frames become `float32`, and 0 where invalid.
-    pub fn dark(self, image: impl Into<Reference>) -> Self {
-        self.choose(|request| request.dark = Some(image.into().0))
-    }
-
-    /// Divides by a flat image less any [`dark`](Self::dark) one. A pixel is invalid unless that is positive.
-    pub fn flat(self, image: impl Into<Reference>) -> Self {
-        self.choose(|request| request.flat = Some(image.into().0))
-    }
-
     /// Hands over the [`correction`](Self::correction) of a selection with the same window and the same dark and
     /// flat images, so that it is not worked out again. Call this after the methods that choose frames and pixels.
     pub fn reusing(self, correction: Correction) -> Self {
         let known = Known { correction: correction.into(), ..Known::default() };
         Self { known: known.into(), ..self }
-    }
-
-    /// Sets the output type of the methods that do not name one.
-    ///
-    /// A value that does not fit is an error, except that a marker becomes the new type's marker.
-    pub fn dtype(self, dtype: Dtype) -> Self {
-        self.prepare(|request| request.dtype = Some(dtype))
-    }
-
-    /// Sums squares of `side` by `side` pixels. A bin is valid only if all its pixels are.
-    pub fn bin(self, side: impl Index) -> Self {
-        self.prepare(|request| request.bin = side.to_u64())
-    }
-
-    /// Sums every `count` consecutive frames of the selection.
-    pub fn sum_frames(self, count: impl Index) -> Self {
-        self.choose(|request| request.sum_frames = count.to_u64())
-    }
-
-    /// Swaps rows and columns.
-    pub fn transpose(self, on: bool) -> Self {
-        self.prepare(|request| request.orientation.transpose = on)
-    }
-
-    /// Reverses the order of the rows, after any transpose.
-    pub fn flip_ud(self, on: bool) -> Self {
-        self.prepare(|request| request.orientation.flips[0] = on)
-    }
-
-    /// Reverses the order of the columns, after any transpose.
-    pub fn flip_lr(self, on: bool) -> Self {
-        self.prepare(|request| request.orientation.flips[1] = on)
-    }
-
-    /// Takes the square root, which turns intensities into amplitudes.
-    pub fn sqrt(self, on: bool) -> Self {
-        self.prepare(|request| request.sqrt = on)
-    }
-
-    /// Rolls both axes by half their length, as NumPy's `fftshift` does.
-    pub fn fftshift(self, on: bool) -> Self {
-        self.prepare(|request| request.orientation.fftshift = on)
-    }
-
-    /// Overwrites the invalid pixels of the output.
-    pub fn invalid(self, invalid: Invalid) -> Self {
-        self.prepare(|request| request.invalid = invalid)
-    }
-
-    /// Overrides what [`OpenOptions::missing`](crate::OpenOptions::missing) says.
-    pub fn missing(self, missing: Missing) -> Self {
-        self.choose(|request| request.missing = missing)
-    }
-
-    /// Treats the highest values of unsigned types and all negative values as markers, or none at all.
-    ///
-    /// Otherwise the file decides; see [`Info::markers`](crate::Info::markers).
-    pub fn markers(self, on: bool) -> Self {
-        self.choose(|request| request.markers = Some(on))
-    }
-
-    /// Lets the values above the detector's `saturation_value` be valid, for a program that judges overloads itself.
-    pub fn keep_overloads(self, on: bool) -> Self {
-        self.choose(|request| request.keep_overloads = on)
-    }
-
-    /// Adds a mask with a plane for each frame of the stack, in place of any [`mask`](Self::mask).
-    pub fn frame_masks(self, masks: ndarray::ArrayView3<bool>) -> Self {
-        let flags = ArrayInput::Memory(Values::of_flags(masks.into_dyn()).into());
-        self.choose(|request| {
-            request.mask = Some(flags);
-            request.invert_mask = false;
-        })
-    }
-
-    /// Adds a mask with the shape of a stored frame, which is true for invalid pixels.
-    pub fn mask(self, mask: impl Into<Arc<Array2<bool>>>) -> Self {
-        let flags = ArrayInput::Memory(Values::of_flags(mask.into().view().into_dyn()).into());
-        self.choose(|request| {
-            request.mask = Some(flags);
-            request.invert_mask = false;
-        })
-    }
-
-    /// Whether the file's masks apply, as they do by default.
-    pub fn file_mask(self, on: bool) -> Self {
-        self.choose(|request| request.no_file_mask = !on)
-    }
-
-    /// Overrides what [`OpenOptions::threads`](crate::OpenOptions::threads) says.
-    pub fn threads(self, threads: usize) -> Self {
-        self.prepare(|request| request.access.threads = threads)
-    }
-
-    /// Keeps the prepared frames in this folder, and reads them from there while the sources are unchanged.
-    pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
-        self.prepare(|request| request.cache = Some(folder.into()))
     }
 
     /// Calls a function after each unit of work, on any of the threads. It can cancel the work by breaking.
@@ -311,10 +158,7 @@ impl Selection {
             .check()
             .and_then(|()| self.request.window_size(scan))
             .map_err(|error| scan.blame(error))?;
-        if let Some(Center::At(pixel)) = self.request.center {
-            pixel_in(pixel.map(|at| at as f64), scan.frame_shape, "centre")
-                .map_err(|error| scan.blame(error))?;
-        }
+
         if let Some(chosen) = self.chosen()? {
             return Ok([frames, 1, chosen.count() as u64]);
         }
@@ -412,8 +256,13 @@ impl Selection {
         if let Some(correction) = self.known.correction.get() {
             known.correction = correction.cropped(self.stack.frame_shape(), &rectangle)?.into();
         }
-        let [rows, columns] = rectangle;
-        Ok(Self { known: Arc::new(known), ..self.clone().roi(rows, columns) })
+        let request = Request {
+            roi: Some(rectangle.map(Into::into)),
+            size: None,
+            center: None,
+            ..self.request.clone()
+        };
+        Ok(Self { request, known: Arc::new(known), ..self.clone() })
     }
 
     /// The stack that it was made from.

@@ -68,7 +68,7 @@ impl Request {
         Ok(self.frames.role())
     }
 
-    /// The rows and the columns of the window before any binning, wherever it lies.
+    /// The rows and the columns of the window before any binning. A centre that is given as a pixel is checked too.
     pub(crate) fn window_size(&self, scan: &Scan) -> Result<[u64; 2]> {
         let [rows, columns] = match self.size {
             Some(size) => size,
@@ -87,6 +87,9 @@ impl Request {
             "{rows}x{columns} pixels cannot be binned by {}",
             self.bin
         );
+        if let Some(Center::At(pixel)) = self.center {
+            pixel_in(pixel.map(|at| at as f64), scan.frame_shape, "centre")?;
+        }
         Ok([rows, columns])
     }
 
@@ -118,7 +121,7 @@ impl Request {
         }
         let center = match self.center.unwrap_or_default() {
             Center::Middle => shape.map(|len| len / 2),
-            Center::At(pixel) => pixel_in(pixel.map(|at| at as f64), shape, "centre")?,
+            Center::At(pixel) => pixel,
             Center::Beam => pixel_in(beam_center(scan)?, shape, "beam centre")?,
             Center::Auto => find_center()?,
         };

@@ -75,6 +75,9 @@ pub struct Info {
     pub masks: Vec<MaskInfo>,
     /// Which stored values count as markers, and why.
     pub markers: String,
+    /// The highest `underload_value` that any source states. Values below it are markers.
+    #[serde(skip)]
+    pub underload: Option<f64>,
     /// The datasets that were joined.
     #[serde(rename = "sources")]
     pub origins: Vec<Origin>,
@@ -165,6 +168,7 @@ impl Scan {
             mask: masks.as_ref().map(first_mask).map_err(Clone::clone),
             masks: masks.unwrap_or_default(),
             markers: self.marker_rule(leaves.first(), has_first_frame)?,
+            underload: self.highest_underload()?,
             origins: self.volumes.iter().map(Origin::of).collect(),
             missing: absences.listed.0,
         })
@@ -230,6 +234,12 @@ impl Scan {
             flats: count(Role::Flats)?,
         };
         Ok((counts.projections + counts.darks + counts.flats > 0).then_some(counts))
+    }
+
+    fn highest_underload(&self) -> Result<Option<f64>> {
+        let detectors =
+            self.by_series().map(|volumes| volumes[0].series.detector()).collect::<Result<Vec<_>>>()?;
+        Ok(detectors.iter().filter_map(|detector| detector.underload).reduce(f64::max))
     }
 
     /// The rule for the markers of the first dataset that stores frames, in words.

@@ -23,7 +23,8 @@ with h5py.File(Path(__file__).with_name("masks.h5"), "w", libver="v108") as file
         detector.attrs["NX_class"] = np.bytes_("NXdetector")
         detector["data"] = FRAMES
         detector["pixel_mask"] = mask
-    file["limits/instrument/detector/data"] = FRAMES.astype("i2")
-    file["limits/instrument/detector"].update(underload_value=7, saturation_value=9)
+    for name, dtype in [("limits", "i2"), ("wide_limits", "u4")]:
+        file[f"{name}/instrument/detector/data"] = FRAMES.astype(dtype)
+        file[f"{name}/instrument/detector"].update(underload_value=7, saturation_value=9)
     lone = np.where(FRAMES == 7, 65_535, FRAMES).astype("u2")
     file.create_dataset("lone/instrument/detector/data", data=lone, **hdf5plugin.Bitshuffle())

@@ -139,6 +139,8 @@ static void check_masks(void) {
     // Counts above the saturation of 9 pass, and the one below the underload of 7 does not.
     CHECK(open_master(WITH_MASK("limits")) == 0 && get_data(2, 3, 2, data) == 0);
     CHECK(!memcmp(data, (int[]){-1, 7, 8, 9, 10, 11}, sizeof data));
+    CHECK(open_master(WITH_MASK("wide_limits")) == 0 && get_data(2, 3, 2, data) == 0);
+    CHECK(!memcmp(data, (int[]){-1, 7, 8, 9, 10, 11}, sizeof data));
 
     CHECK(strstr(refusal(WITH_MASK("lone"), 2, 3, 2), "H5FRAMES_MARKERS=on"));
     CHECK(!setenv("H5FRAMES_MARKERS", "on", 1));

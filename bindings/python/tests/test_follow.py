@@ -243,7 +243,9 @@ def test_ctrl_c_ends_the_wait(write):
         next(batches)
 
 
-@pytest.mark.parametrize("options", [{"shard": (0, 2)}, {"frames": [3, 1]}, {"timeout": -1}])
+@pytest.mark.parametrize(
+    "options", [{"shard": (0, 2)}, {"frames": [3, 1]}, {"frames": slice(None, -1)}, {"timeout": -1}]
+)
 def test_what_needs_the_whole_scan_is_refused(scan, options):
     with pytest.raises(ValueError, match=r"shards|in order|timeout"):
         scan.follow(4, **options)

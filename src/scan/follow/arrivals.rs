@@ -79,8 +79,6 @@ impl Arrivals {
     }
 
     /// Looks for frames that can be read. Those before `needed` are not read any more.
-    ///
-    /// `patience` says whether this is the last look before giving up, and whether absent frames then count as lost.
     pub fn look(&mut self, needed: u64, patience: Patience) -> Result<()> {
         let start = Instant::now();
         let has_more = self.snapshot.as_ref().is_some_and(|snapshot| self.readable < snapshot.end());
@@ -119,7 +117,7 @@ impl Arrivals {
         let still_read = ends.iter().take_while(|&&end| end <= self.readable).count();
         let wanted = still_read.max(passed) + MOST_NEW_SOURCES;
 
-        let listed = self.queue.extend(context, wanted, patience != Patience::Some);
+        let listed = self.queue.extend(context, wanted, patience != Patience::Waiting);
         if listed.as_ref().is_err_and(|error| error.kind() == ErrorKind::Changed) {
             return listed.map(|()| None);
         }
@@ -149,7 +147,7 @@ impl Arrivals {
     fn survey(&mut self, patience: Patience) -> Result<()> {
         let Some(snapshot) = &self.snapshot else { return Ok(()) };
         let frames = self.readable..snapshot.end().min(self.readable + MOST_NEW_FRAMES);
-        self.readable = snapshot.readable_until(frames.clone(), patience == Patience::NoneForTheAbsent)?;
+        self.readable = snapshot.readable_until(frames.clone(), patience == Patience::GivingUpOnAbsent)?;
         if let Some(followed) = &snapshot.scan.followed {
             followed.whole.store(self.readable - snapshot.first, Relaxed);
         }
@@ -188,11 +186,12 @@ impl Arrivals {
     }
 }
 
-/// How much longer a follower will wait.
+/// Whether a follower will look again.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Patience {
-    Some,
-    None,
-    /// None, and frames that are wholly absent are handed on as missing.
-    NoneForTheAbsent,
+    Waiting,
+    /// Its timeout has passed, so no gap in the numbers of files is waited for.
+    LastLook,
+    /// The same, and frames that are wholly absent are handed on as missing.
+    GivingUpOnAbsent,
 }

@@ -115,7 +115,8 @@ fn mask(masked: &[MaskedRun], band: Range<usize>, frame: &mut [i32]) {
 
 /// Whether every invalid pixel holds `u32::MAX`, which the library converts to -1.
 ///
-/// A virtual dataset may have holes, or narrower sources whose markers would pass for counts.
+/// A virtual dataset may have holes, or narrower sources whose markers would pass for counts. So would values
+/// below an `underload_value`.
 fn is_stored_as_u32(stack: &FrameStack) -> bool {
     let is_plain = |origin: &Origin| -> Result<bool> {
         let dataset = File::open(&origin.file)?.dataset(&origin.dataset)?;
@@ -123,7 +124,9 @@ fn is_stored_as_u32(stack: &FrameStack) -> bool {
     };
     stack.dtype() == Dtype::U32
         && stack.info().is_ok_and(|info| {
-            info.missing.is_empty() && info.origins.iter().all(|origin| is_plain(origin).unwrap_or(false))
+            info.missing.is_empty()
+                && info.underload.is_none_or(|lowest| lowest <= 0.0)
+                && info.origins.iter().all(|origin| is_plain(origin).unwrap_or(false))
         })
 }
 

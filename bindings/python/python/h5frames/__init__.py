@@ -13,9 +13,10 @@ from ._batches import Batch, Batches
 from ._dataset import Dataset
 from ._errors import DataError, MissingDataError
 from ._file import Datatype, ExternalLink, File, Group, HardLink, SoftLink
+from ._open import follow, open
 from ._options import Options
 from ._records import Checkup, Fault, Geometry, Info
-from ._stack import FrameStack, follow, open
+from ._stack import FrameStack
 from ._types import Empty, Reference, RegionReference
 
 __version__: str = _h5frames.VERSION

@@ -5,28 +5,44 @@ import warnings
 from collections.abc import Iterator
 
 from . import _h5frames
+from ._arguments import Settings, whole
 from ._batches import Batch, batch_of
 from ._options import Options, settings_of
 from ._progress import Report, finish, reporter
-from ._recipe import Recipe
 
 
-def batches_to_come(recipe: Recipe, most: int, timeout: float | None, options: Options) -> Iterator[Batch]:
-    """Checks the arguments now, and waits for frames only when they are asked for."""
+def batches_to_come(
+    names: tuple[str, ...],
+    opening: Settings,
+    n: int,
+    timeout: float | None,
+    options: Options,
+    frame_shape: tuple[int, int] = (0, 0),
+) -> Iterator[Batch]:
+    """Checks the arguments now, and waits for frames only when they are asked for.
+
+    An index cannot count from the end of an axis whose length is unknown, so such an axis has the length 0 here.
+    """
+    most = whole("n", n, 1)
     if timeout is not None and not timeout >= 0:
         raise ValueError(f"timeout must be None or at least 0, not {timeout!r}")
     if isinstance(frames := options.get("frames"), slice):
-        options["frames"] = _unclamped(frames, recipe.shape[0])
-    settings = recipe.settings + settings_of(options, recipe.shape)
-    follower = _h5frames.Follower(recipe.names, settings, float("inf") if timeout is None else timeout)
+        options["frames"] = _unclamped(frames)
+    settings = opening + settings_of(options, (0, *frame_shape))
+    follower = _h5frames.Follower(names, settings, float("inf") if timeout is None else timeout)
     return _batches(follower, most, reporter(options.get("progress")), options.get("pixels") is None)
 
 
-def _unclamped(frames: slice, count: int) -> str:
-    """A slice that may reach beyond the frames that there are now. Negative bounds count from the last of those."""
-    bounds = (None if bound is None else operator.index(bound) for bound in (frames.start, frames.stop))
-    start, stop = ("" if bound is None else max(0, bound + count) if bound < 0 else bound for bound in bounds)
-    return f"{start}:{stop}:{'' if frames.step is None else frames.step}"
+def _unclamped(frames: slice) -> str:
+    """A slice as text, which may reach beyond the frames that there are now."""
+    parts = [
+        None if part is None else operator.index(part) for part in (frames.start, frames.stop, frames.step)
+    ]
+    if any(part is not None and part < 0 for part in parts):
+        raise ValueError(
+            "frames are followed in order, and cannot be counted from an end that is still to come"
+        )
+    return ":".join("" if part is None else str(part) for part in parts)
 
 
 def _batches(

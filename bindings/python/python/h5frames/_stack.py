@@ -4,21 +4,20 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _h5frames, _numpy_functions, _objects
+from . import _h5frames, _numpy_functions
 from ._arguments import Array, Path, Settings, bytes_of, check_output, names, refuse_view, whole
 from ._batches import Batch, Batches
-from ._file_object import Readable, source_of
 from ._follow import batches_to_come
 from ._indexing import Indices
-from ._options import Io, Missing, Options, settings_of
+from ._options import Options, settings_of
 from ._picture import Png
 from ._progress import Report, finish, reporter
-from ._recipe import Opened, Recipe, describe, located, url_settings
+from ._recipe import Opened, describe
 from ._records import Checkup, Geometry, Info
 from ._settings import Frames, frame_list, settings
 from ._stack_index import read_index
@@ -28,84 +27,9 @@ if TYPE_CHECKING:
     import dask.array
     import scipy.sparse
 
-    from ._node import Node
 
 # About how many bytes of frames are held at a time while the whole stack is gone through.
 _RUN_BYTES = 2**23
-
-
-def open(
-    source: "Path | Node[Any] | Iterable[Path | Node[Any]] | Readable",
-    dataset: str | Iterable[str] | None = None,
-    *,
-    channel: str | int | None = None,
-    axes: str | None = None,
-    scan_shape: Iterable[int] | str | None = None,
-    missing: Missing = "error",
-    allow: Path | Iterable[Path] | None = None,
-    threads: int | None = None,
-    io: Io = "auto",
-    limit: Mapping[str, int] | None = None,
-    storage_options: Mapping[str, Any] | None = None,
-) -> "FrameStack":
-    """Opens the frames of a scan.
-
-    Args:
-        source: "FILE" or "FILE::/path", or several, which are joined in order. Either half may be a pattern,
-            which expands in natural order. FILE may be any URL that fsspec knows. A binary file object is
-            read in ranges. A dataset, group or file of h5frames or h5py stands for its name.
-        dataset: A dataset, a group to search in or a pattern: one for all the files, several for one file,
-            or one for each. Without it the frames are found.
-        channel: A name or an index, where the frames have a channel axis.
-        axes: A letter for each axis of the datasets, such as "fcyx": f frame, c channel, m module, y row and
-            x column. Modules are stacked along the rows. Default: as `info["axes"]` says.
-        scan_shape: The axes along which the frames were taken, such as (256, 256), or "file" for the dataset's
-            own. They replace the frame axis of the stack, and of any result for the whole of it.
-        missing: Whether reading a missing frame is an "error", or to "skip" or "fill" it.
-        allow: Folders that links and virtual sources may lead into, beyond their file's own.
-        threads: Default: the cores that this process may use.
-        io: Memory maps ("mmap") or positional reads ("read"); "auto" reads, since a map can end the process.
-        limit: Changes to the bounds on what a file may demand, such as {"frame_pixels": 10**9}.
-        storage_options: What fsspec needs for the URLs, such as credentials.
-    """
-    keywords = {
-        "dataset": dataset,
-        "channel": channel,
-        "axes": axes,
-        "missing": missing,
-        "allow": allow,
-        "threads": threads,
-        "io": io,
-        "limit": limit,
-    }
-    if hasattr(source, "read"):
-        file = source_of(cast(Readable, source))
-        opened = Opened.of(file, url_settings((), storage_options) + settings(keywords))
-    else:
-        sources = tuple(map(located, names(_objects.named(source))))
-        opened = Opened.of(sources, url_settings(sources, storage_options) + settings(keywords))
-    if scan_shape is None:
-        return FrameStack(opened)
-    whole_scan = opened.stack.select(settings({"scan_shape": scan_shape}), None)
-    return FrameStack(opened, tuple(whole_scan.frame_axes()))
-
-
-def follow(
-    source: Path | Iterable[Path],
-    n: int,
-    timeout: float | None = 10,
-    *,
-    dataset: str | Iterable[str] | None = None,
-    channel: str | int | None = None,
-    axes: str | None = None,
-    allow: Path | Iterable[Path] | None = None,
-    **options: Unpack[Options],
-) -> Iterator[Batch]:
-    """`open(source).follow(n)` for files that need not exist yet, or may be half written."""
-    sources = tuple(map(located, names(source)))
-    keywords = {"dataset": dataset, "channel": channel, "axes": axes, "allow": allow}
-    unopened = Recipe((), url_settings(sources, None) + settings(keywords), (0, 0, 0), "", sources)
-    return batches_to_come(unopened, whole("n", n, 1), timeout, _with_images(options))
 
 
 class FrameStack:
@@ -399,7 +323,10 @@ class FrameStack:
             timeout: They also end after this many seconds without a new frame, or never if it is None. If planned
                 frames have not come by then, that is a `MissingDataError`.
         """
-        return batches_to_come(self._opened.recipe, whole("n", n, 1), timeout, _with_images(options))
+        recipe = self._opened.recipe
+        return batches_to_come(
+            recipe.names, recipe.settings, n, timeout, with_images(options), recipe.shape[1:]
+        )
 
     def to_dask(
         self, *, block_size: int | str | None = None, **options: Unpack[Options]
@@ -470,7 +397,7 @@ class FrameStack:
 
     def _request(self, options: Options) -> Settings:
         """The options as settings, with what only the stack knows filled in."""
-        options = _with_images(options)
+        options = with_images(options)
         if options.get("frames") is None:
             scan_shape = settings({"scan_shape": self._scan_shape})
             return (*settings_of(options, self._opened.recipe.shape), *scan_shape)
@@ -515,7 +442,7 @@ class FrameStack:
             finish(report)
 
 
-def _with_images(options: Options) -> Options:
+def with_images(options: Options) -> Options:
     """A copy in which a stack of darks or flats has become its mean."""
     options = options.copy()
     for name in ("dark", "flat"):
