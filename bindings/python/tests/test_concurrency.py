@@ -24,10 +24,13 @@ def endless(tmp_path_factory):
     """The last pixels of 2**16 frames, each at the end of a 16 MiB deflate stream: a terabyte of work."""
     path = tmp_path_factory.mktemp("endless") / "endless.h5"
     with h5py.File(path, "w") as file:
-        file.create_dataset(
-            "0", data=np.ones((2, 4096, 4096), "u1"), chunks=(1, 4096, 4096), compression="gzip"
-        )
-    return h5frames.open(path), {"frames": [0, 1] * 2**15, "roi": "4000:,4000:"}
+        data = file.create_dataset("0", (256, 4096, 4096), "u1", chunks=(1, 4096, 4096), compression="gzip")
+        data[0] = np.ones((4096, 4096), "u1")
+        chunk = data.id.read_direct_chunk((0, 0, 0))[1]
+        # A chunk that comes again soon is decoded only once, so it takes many to keep a read busy.
+        for i in range(1, 256):
+            data.id.write_direct_chunk((i, 0, 0), chunk)
+    return h5frames.open(path), {"frames": [*range(256)] * 256, "roi": "4000:,4000:"}
 
 
 @contextmanager
