@@ -20,6 +20,7 @@ CODECS: dict[str, dict[str, Any]] = {
     "blosc": dict(hdf5plugin.Blosc()),
     "gzip": {"compression": "gzip"},
     "shuffle-gzip": {"compression": "gzip", "shuffle": True},
+    "lzf": {"compression": "lzf"},
     "none": {},
 }
 

@@ -8,6 +8,7 @@ use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use crate::error::{Error, Result, error};
+use crate::limits::Limits;
 use crate::lock::lock;
 
 static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
@@ -35,6 +36,36 @@ pub fn threads(wanted: usize) -> usize {
         return wanted.min(1 + (limit / ADDRESS_SPACE_PER_THREAD) as usize);
     }
     wanted
+}
+
+/// The most that one thread holds so that deep chunks are decoded only once.
+pub const MOST_HELD_BYTES: u64 = 1 << 30;
+
+/// The memory that some work takes, which decides how many threads may do it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Holding {
+    pub by_each_thread: u64,
+    /// The size of the result, if that stays in memory. The threads may together hold as much again.
+    pub result: u64,
+}
+
+impl Holding {
+    /// What [`in_order`] holds of results of this size, since as many may wait as are being made.
+    pub fn in_order(result_bytes: u64) -> Self {
+        Self { by_each_thread: result_bytes.saturating_mul(2), result: 0 }
+    }
+
+    /// The same, where each thread holds some more bytes.
+    pub fn and(self, bytes: u64) -> Self {
+        Self { by_each_thread: self.by_each_thread.saturating_add(bytes), ..self }
+    }
+
+    /// How many of the wanted threads fit in the limit. Two always do, unless they would hold a vast amount.
+    pub fn threads(self, wanted: usize, limits: &Limits) -> usize {
+        let fitting = limits.buffer_bytes.max(self.result) / self.by_each_thread.max(1);
+        let least = if self.by_each_thread <= MOST_HELD_BYTES / 2 { 2 } else { 1 };
+        wanted.min(fitting.max(least) as usize)
+    }
 }
 
 /// The lower of the limits that `ulimit -v` and `ulimit -d` set, in bytes.

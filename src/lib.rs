@@ -27,6 +27,7 @@ compile_error!("h5frames needs a little-endian, 64-bit target");
 
 mod api;
 mod atomic;
+mod bit_planes;
 mod buffer;
 mod codec;
 mod dtype;

@@ -22,7 +22,8 @@ pub struct Limits {
     pub frames: u64,
     /// Decoded bytes in one chunk, or in the strings, records and sequences of one read. Default: 2 GiB.
     pub chunk_bytes: u64,
-    /// Bytes that one dataset read may take from the fill value instead of the file. Default: 4 GiB.
+    /// Bytes that one read may take from fill values instead of the file. Frames may take 1,024 more for each byte
+    /// that is stored. Default: 4 GiB.
     pub fill_bytes: u64,
     /// Files in one stack, or mappings in one virtual dataset. Default: 2²⁰.
     pub sources: u64,
@@ -37,6 +38,9 @@ pub struct Limits {
     pub steps: u64,
     /// Values in one result of weighted sums, at eight bytes each. Default: 2³⁰.
     pub weighted_sums: u64,
+    /// Bytes that the threads of one read hold together, or as many as its result in memory has. Nothing is refused
+    /// for this one: where frames or chunks are large, fewer threads work. Default: 192 MiB.
+    pub buffer_bytes: u64,
 }
 
 impl Default for Limits {
@@ -52,6 +56,7 @@ impl Default for Limits {
             metadata_bytes: 1 << 30,
             steps: 1 << 22,
             weighted_sums: 1 << 30,
+            buffer_bytes: 192 << 20,
         }
     }
 }
@@ -70,6 +75,7 @@ impl Limits {
             ("metadata_bytes", &mut self.metadata_bytes),
             ("steps", &mut self.steps),
             ("weighted_sums", &mut self.weighted_sums),
+            ("buffer_bytes", &mut self.buffer_bytes),
         ];
         match fields.iter_mut().find(|(known, _)| *known == name) {
             Some((_, field)) => **field = value,

@@ -9,6 +9,7 @@ use crate::buffer::{self, Values, prepare_output};
 use crate::dtype::{Dtype, Element, with_real};
 use crate::engine::{Batches, Checkup, Depth, Job, Worker};
 use crate::error::{Result, ensure, error};
+use crate::executor::Holding;
 use crate::limits::product;
 use crate::reduce::{
     Band, Hits, Image, Measure, ReducedImage, Reduction, Rows, Sparse, SparseOptions, Stats,
@@ -119,7 +120,7 @@ impl Selection {
         self.refuse_orientation()?;
         self.refuse_chosen_pixels()?;
         let job = self.dense_job(self.output_dtype(), with_validity)?;
-        job.with_pass(|pass| {
+        job.with_pass(Holding::default(), |pass| {
             pass.for_each(
                 job.split_units().map(|unit| (unit, ())),
                 |reader, worker: &mut Worker, unit, ()| {

@@ -221,7 +221,12 @@ impl Selection {
         }
         let needs_validity = needs.validity || self.request.invalid == Invalid::Nan;
         let purpose = Purpose { dtype: R::Pixel::DTYPE, needs_validity, computes: true };
-        let job = self.job(purpose, if needs.deep_bands { Depth::Deep } else { Depth::Shallow })?;
+        let depth = match (needs.deep_bands, reducer.takes_planes()) {
+            (true, true) => Depth::DeepPlanes,
+            (true, false) => Depth::Deep,
+            (false, _) => Depth::Shallow,
+        };
+        let job = self.job(purpose, depth)?;
         reduce::run(reducer, &Outline { job: &job, request: &self.request })
             .map_err(|error| self.stack.scan.blame(error))
     }

@@ -7,6 +7,8 @@ use super::input::Input;
 use super::method::{Context, PartDecoder};
 use crate::error::{Result, ensure};
 
+pub const ID: u16 = 32008;
+
 /// The values of the parameter that names the compressor.
 const LZ4: u32 = 2;
 const ZSTD: u32 = 3;

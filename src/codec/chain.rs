@@ -10,8 +10,9 @@
 use std::ops::Range;
 
 use super::input::Input;
-use super::method::{Context, PartDecoder};
+use super::method::{Context, PartDecoder, PlanesFrom};
 use super::{elements, zstd};
+use crate::bit_planes::{BitPlanes, GROUP, GROUP_BYTES};
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure, error};
 use crate::limits::reserve;
@@ -131,6 +132,45 @@ impl PartDecoder for Chain {
         }
         Ok(())
     }
+
+    fn planes<'a>(
+        &'a mut self,
+        input: &'a mut Input,
+        size: usize,
+        element: usize,
+    ) -> Result<Option<PlanesFrom<'a>>> {
+        let at = element * size;
+        if self.layout.transposed != Some(size) || self.layout.block_len < GROUP * size {
+            return Ok(None);
+        }
+        if at >= self.layout.in_blocks {
+            return self.planes_of_tail(input, size, at).map(Some);
+        }
+        if !self.current.range.contains(&at) {
+            self.load(input, self.index_of(at))?;
+        }
+        let block = &self.current;
+        let elements = elements::divide(at - block.range.start, size).0..8 * block.plane_len;
+        let padded_len = block.plane_len.next_multiple_of(GROUP_BYTES);
+        let mut bytes = match block.contents {
+            Contents::Decoded { len } => &self.decoded.get()[..len],
+            Contents::Raw { at } => input.exactly(at, block.range.len())?,
+            Contents::Zeros => {
+                let zeros = self.scratch.resize(padded_len)?;
+                zeros.fill(0);
+                return Ok(Some((BitPlanes::new(zeros, padded_len, 8 * size), elements)));
+            }
+        };
+        if padded_len > block.plane_len {
+            let padded = self.scratch.resize(bytes.len() / block.plane_len * padded_len)?;
+            padded.fill(0);
+            for (padded, plane) in padded.chunks_mut(padded_len).zip(bytes.chunks(block.plane_len)) {
+                padded[..plane.len()].copy_from_slice(plane);
+            }
+            bytes = padded;
+        }
+        Ok(Some((BitPlanes::new(bytes, padded_len, 8 * size), elements)))
+    }
 }
 
 impl Chain {
@@ -183,6 +223,20 @@ impl Chain {
             _ => self.start_of(input, in_blocks.div_ceil(block_len))?,
         };
         input.copy(tail + at - in_blocks, out)
+    }
+
+    /// Makes planes of the up to seven raw elements that follow the last block, from the byte `at` on.
+    fn planes_of_tail(&mut self, input: &mut Input, size: usize, at: usize) -> Result<PlanesFrom<'_>> {
+        let mut raw = vec![0; self.layout.total - at];
+        self.copy_from_tail(input, at, &mut raw)?;
+        let planes = self.scratch.resize(8 * size * GROUP_BYTES)?;
+        planes.fill(0);
+        for (number, element) in raw.chunks(size).enumerate() {
+            for bit in 0..8 * size {
+                planes[bit * GROUP_BYTES] |= (element[bit / 8] >> (bit % 8) & 1) << number;
+            }
+        }
+        Ok((BitPlanes::new(planes, GROUP_BYTES, 8 * size), 0..raw.len() / size))
     }
 
     /// Makes a block the current one.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::filter::Filter;
 use super::input::Input;
-use super::method::{Context, Method, PartDecoder};
+use super::method::{Context, Method, PartDecoder, PlanesFrom};
 use super::table;
 use crate::buffer::Buffer;
 use crate::error::{Result, bail, ensure};
@@ -89,6 +89,23 @@ impl Decoder {
             Some(active) => self.part_decoders[active].1.copy(&mut self.input, at, out),
             None => self.input.copy(at, out),
         }
+    }
+
+    /// The block that holds an element of `size` bytes, if the chunk has that as bit planes.
+    pub fn planes(&mut self, size: usize, element: usize) -> Result<Option<PlanesFrom<'_>>> {
+        ensure!((element + 1) * size <= self.len, Damaged, "a read passes the end of its chunk");
+        match self.active {
+            Some(active) => self.part_decoders[active].1.planes(&mut self.input, size, element),
+            None => Ok(None),
+        }
+    }
+
+    /// Decodes the whole chunk, and gives its bytes away. The decoder must be opened again after that.
+    pub fn take_all(&mut self) -> Result<Buffer> {
+        if let Some(active) = self.active {
+            self.decode_all_parts(active)?;
+        }
+        self.input.take()
     }
 
     /// Undoes one filter, or makes its decoder the active one if it can be undone in parts.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::method::{Method, Needs};
-use super::table;
+use super::{bitshuffle, table};
 
 /// One stage of a dataset's compression. It displays as its name.
 ///
@@ -48,6 +48,11 @@ impl fmt::Display for Filter {
 /// Whether a part of a chunk costs much less than the whole.
 pub fn is_seekable(filters: &[Filter]) -> bool {
     needs(filters) != Needs::Everything
+}
+
+/// Whether a decoder can be expected to give [bit planes](super::Decoder::planes).
+pub fn has_bit_planes(filters: &[Filter]) -> bool {
+    matches!(filters, [only] if only.id == bitshuffle::ID)
 }
 
 /// Whether an early part of the decoded chunk needs only the front of the stored bytes.

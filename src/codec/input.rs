@@ -28,6 +28,13 @@ impl Input {
         self.replacement_len = Some(len);
     }
 
+    /// Gives all its bytes away.
+    pub fn take(&mut self) -> Result<Buffer> {
+        let Some(len) = self.replacement_len.take() else { return Buffer::copied(self.all()?) };
+        self.replacement.resize(len)?;
+        Ok(std::mem::take(&mut self.replacement))
+    }
+
     pub fn stored_reached(&self) -> usize {
         self.stored.reached()
     }

@@ -1,6 +1,9 @@
 //! The ways in which a filter can be undone. A filter's file provides one of them.
 
+use std::ops::Range;
+
 use super::input::Input;
+use crate::bit_planes::BitPlanes;
 use crate::error::{Result, ensure};
 
 /// Takes a stored chunk and the filter's parameters, and returns how many bytes it wrote to the output.
@@ -40,7 +43,20 @@ pub trait PartDecoder: Send + Sync {
 
     /// Fills `out` with the decoded bytes from `at` on. The caller keeps within the decoded length.
     fn copy(&mut self, input: &mut Input, at: usize, out: &mut [u8]) -> Result<()>;
+
+    /// The block that holds an element of `size` bytes, if it has that as bit planes.
+    fn planes<'a>(
+        &'a mut self,
+        _input: &'a mut Input,
+        _size: usize,
+        _element: usize,
+    ) -> Result<Option<PlanesFrom<'a>>> {
+        Ok(None)
+    }
 }
+
+/// The bit planes of a block, and its elements from the one that was asked for to its last.
+pub type PlanesFrom<'a> = (BitPlanes<'a>, Range<usize>);
 
 /// What the dataset tells a filter about a chunk.
 pub struct Context<'a> {

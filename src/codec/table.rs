@@ -26,7 +26,7 @@ static TABLE: &[BuiltIn] = &[
     BuiltIn { id: 32000, name: |_| "lzf", method: Whole(lzf::decode) },
     BuiltIn { id: 32001, name: |_| "blosc", method: InParts(blosc::decoder, blosc::needs) },
     BuiltIn { id: 32004, name: |_| "lz4", method: InParts(lz4::decoder, |_| Front) },
-    BuiltIn { id: 32008, name: bitshuffle::name, method: InParts(bitshuffle::decoder, |_| Front) },
+    BuiltIn { id: bitshuffle::ID, name: bitshuffle::name, method: InParts(bitshuffle::decoder, |_| Front) },
     BuiltIn { id: 32013, name: |_| "zfp", method: Whole(zfp::decode) },
     BuiltIn { id: 32015, name: |_| "zstd", method: Whole(zstd::decode) },
     BuiltIn { id: 32026, name: |_| "blosc2", method: InParts(blosc2::decoder, blosc2::needs) },

@@ -5,9 +5,10 @@ use std::ops::Range;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use super::job::Job;
-use super::tiling::{MOST_BYTES, UNIT_BYTES, Unit};
+use super::tiling::Unit;
 use crate::buffer::Buffer;
 use crate::error::{Error, ErrorKind, Result};
+use crate::executor::Holding;
 use crate::hdf5::read::{Inspector, Origin, Presence, Reader, Run, Unremarkable};
 use crate::limits::within;
 use crate::prepare::decode_into;
@@ -118,7 +119,7 @@ impl Job {
             );
             Ok(())
         };
-        self.with_pass(|pass| pass.in_order(units, work, gather))?;
+        self.with_pass(Holding::default(), |pass| pass.in_order(units, work, gather))?;
         Ok(Checkup { frames: plan.len(), faults: all.faults.0, blank: all.blank })
     }
 }
@@ -202,23 +203,16 @@ impl Checker {
         let len = (positions.end - positions.start) as usize;
         self.blanks.is_blank.clear();
         self.blanks.is_blank.resize(len, true);
-        let all_rows = 0..plan.shape[0];
-        let (bytes, bands) = match job.tiling.chunk_frames > 1 {
-            true if job.tiling.is_tiled => (MOST_BYTES, job.tiling.bands(&all_rows).collect()),
-            true => (MOST_BYTES, vec![all_rows]),
-            false => (UNIT_BYTES, vec![all_rows]),
-        };
-        for rows in bands {
-            let band_bytes = rows.len() * plan.shape[1] * plan.dtype.size();
-            let together = (bytes as usize / band_bytes).max(1);
-            for first in (0..len).step_by(together) {
-                let count = together.min(len - first);
+        let together = job.tiling.band_frames as usize;
+        for first in (0..len).step_by(together) {
+            let count = together.min(len - first);
+            for rows in job.tiling.bands(&(0..plan.shape[0])) {
+                let band_bytes = rows.len() * plan.shape[1] * plan.dtype.size();
                 let mut out: Vec<_> =
                     self.values.resize(count * band_bytes)?.chunks_mut(band_bytes).collect();
                 let start = positions.start + first as u64;
                 self.blanks.first = first;
                 decode_into(reader, plan, start..start + count as u64, &rows, &mut out, &mut self.blanks)?;
-                job.report(&(0..0), &rows)?;
             }
         }
         Ok(())

@@ -5,6 +5,7 @@ use super::tiling::{MOST_BYTES, Unit};
 use super::worker::Worker;
 use crate::buffer::Buffer;
 use crate::error::Result;
+use crate::executor::{Holding, MOST_HELD_BYTES};
 use crate::hdf5::read::Reader;
 use crate::prepare::gather;
 
@@ -12,8 +13,6 @@ use crate::prepare::gather;
 const FRESH_BYTES: u64 = 8 << 20;
 /// Such units are only as long as leaves this many for each thread.
 const LEAST_UNITS_PER_THREAD: u64 = 16;
-/// The most that a stream holds so as to decode deep, tiled chunks only once.
-const MOST_DEEP_BYTES: u64 = 1 << 30;
 
 /// Takes the next values and their validity.
 pub type Consume<'a> = dyn FnMut(&[u8], &[u8]) -> Result<()> + Send + 'a;
@@ -35,17 +34,35 @@ struct Streamed {
 
 impl Job {
     /// Writes all the frames. `valid` is empty, or has a byte for each pixel.
-    pub fn read_into<'a>(&self, mut values: &'a mut [u8], mut valid: &'a mut [u8]) -> Result<()> {
+    pub fn read_into(&self, values: &mut [u8], valid: &mut [u8]) -> Result<()> {
+        let plan = &self.plan;
+        let values = values.chunks_mut(plan.output_bytes().max(1));
+        let valid = valid.chunks_mut(plan.output_pixels().max(1));
+        if self.tiling.chunk_frames == 1 || plan.frames.span_count() == 1 {
+            return self.read_into_frames(values, valid);
+        }
+        // In the order of the file, frames that share their chunks come together.
+        let numbers: Vec<u64> =
+            plan.frames.numbers(0..plan.frames.len()).step_by(plan.group as usize).collect();
+        let mut order: Vec<u64> = (0..plan.len()).collect();
+        order.sort_by_key(|&position| numbers[position as usize]);
+        self.subset(&order).read_into_frames(reordered(values, &order), reordered(valid, &order))
+    }
+
+    /// The same into one slice for each frame.
+    fn read_into_frames<'a>(
+        &self,
+        mut values: impl Iterator<Item = &'a mut [u8]> + Send,
+        mut valid: impl Iterator<Item = &'a mut [u8]> + Send,
+    ) -> Result<()> {
         let plan = &self.plan;
         let fresh_frames = FRESH_BYTES / plan.frame_bytes().max(1) as u64;
         let least = fresh_frames.min(plan.len() / (LEAST_UNITS_PER_THREAD * self.means.threads as u64));
         let units = self.tiling.runs(plan, least, u64::MAX).flat_map(move |run| {
-            let frames_of = |all: &mut &'a mut [u8], len: usize| {
-                run.clone().map_while(|_| all.split_off_mut(..len)).collect()
-            };
+            let len = (run.end - run.start) as usize;
             let mut left = Out {
-                values: frames_of(&mut values, plan.output_bytes()),
-                valid: frames_of(&mut valid, plan.output_pixels()),
+                values: values.by_ref().take(len).collect(),
+                valid: valid.by_ref().take(len).collect(),
             };
             self.row_split(&run).map(move |rows| {
                 let pixels = plan.output_len(&rows);
@@ -59,7 +76,8 @@ impl Job {
                 (Unit { frames: run.clone(), rows }, out)
             })
         });
-        self.with_pass(|pass| {
+        let holding = Holding { by_each_thread: 0, result: plan.len() * plan.output_bytes() as u64 };
+        self.with_pass(holding, |pass| {
             pass.for_each(units, |reader, worker, unit, mut out| self.write(reader, worker, &unit, &mut out))
         })
     }
@@ -73,10 +91,10 @@ impl Job {
             streamed.valid.resize(if with_validity { frames as usize * plan.output_pixels() } else { 0 })?;
             Ok(())
         };
-        if self.tiling.is_tiled && self.tiling.chunk_frames > frames_in(MOST_BYTES).max(1) {
+        if self.tiling.has_deep_tiles && self.tiling.chunk_frames > frames_in(MOST_BYTES).max(1) {
             // All threads share one large buffer, each with its own rows.
             let mut streamed = Streamed::default();
-            return self.tiling.runs(plan, 1, frames_in(MOST_DEEP_BYTES)).try_for_each(|run| {
+            return self.tiling.runs(plan, 1, frames_in(MOST_HELD_BYTES)).try_for_each(|run| {
                 resize(&mut streamed, run.end - run.start)?;
                 self.subset(&run.collect::<Vec<_>>())
                     .read_into(streamed.values.get_mut(), streamed.valid.get_mut())?;
@@ -89,8 +107,12 @@ impl Job {
             let valid = streamed.valid.get_mut().chunks_mut(plan.output_pixels()).collect();
             self.write(reader, worker, &unit, &mut Out { values, valid })
         };
-        let units = self.units(frames_in(MOST_BYTES));
-        self.with_pass(|pass| {
+        let most_frames = frames_in(MOST_BYTES);
+        let frame_bytes = plan.output_bytes() + if with_validity { plan.output_pixels() } else { 0 };
+        let holding =
+            Holding::in_order(self.tiling.longest_run(most_frames).min(plan.len()) * frame_bytes as u64);
+        let units = self.units(most_frames);
+        self.with_pass(holding, |pass| {
             pass.in_order(units, work, |streamed| consume(streamed.values.get(), streamed.valid.get()))
         })
     }
@@ -130,4 +152,13 @@ impl Job {
             Ok(())
         })
     }
+}
+
+/// The slices of some frames in another order, or none if there are none.
+fn reordered<'a>(
+    frames: impl Iterator<Item = &'a mut [u8]>,
+    order: &[u64],
+) -> impl Iterator<Item = &'a mut [u8]> {
+    let mut frames: Vec<_> = frames.collect();
+    order.iter().map_while(move |&position| frames.get_mut(position as usize).map(std::mem::take))
 }

@@ -9,6 +9,7 @@ use super::progress::{Observer, Progress};
 use super::tiling::{Depth, Tiling, Unit};
 use super::wanted_rows::WantedRows;
 use crate::error::{Result, ensure};
+use crate::executor::Holding;
 use crate::hdf5::read::{Locator, Pass};
 use crate::prepare::{Masks, locate};
 use crate::request::Plan;
@@ -83,12 +84,31 @@ impl Job {
         runs.flat_map(|run| self.row_split(&run).map(move |rows| Unit { frames: run.clone(), rows }))
     }
 
+    /// The frames and the rows of each band of a unit: all the rows of some frames, and then those of the next.
+    pub fn bands<'a>(&'a self, unit: &'a Unit) -> impl Iterator<Item = (Range<u64>, Range<usize>)> + 'a {
+        let together = (self.tiling.band_frames / self.plan.group).max(1);
+        unit.frames.clone().step_by(together as usize).flat_map(move |first| {
+            let frames = first..unit.frames.end.min(first + together);
+            let wanted = self.tiling.bands(&unit.rows).flat_map(|rows| self.wanted_rows.within(rows));
+            let needed = wanted.filter_map(|rows| match self.plan.gathered() {
+                Some(chosen) => chosen.needed_rows(&rows),
+                None => Some(rows),
+            });
+            needed.map(move |rows| (frames.clone(), rows))
+        })
+    }
+
+    /// Whether its bands are likely to be there as bit planes.
+    pub fn offers_planes(&self) -> bool {
+        self.tiling.has_planes && self.cached.is_none()
+    }
+
     pub(super) fn row_split(&self, run: &Range<u64>) -> impl Iterator<Item = Range<usize>> + Send + use<> {
         self.tiling.row_split(&self.plan, self.means.threads, run)
     }
 
-    /// Gives `run` a pass for this job's units.
-    pub fn with_pass(&self, run: impl FnOnce(&Pass<Unit>) -> Result<()>) -> Result<()> {
+    /// Gives `run` a pass for this job's units. `holding` is the memory that it takes beside that of the workers.
+    pub fn with_pass(&self, holding: Holding, run: impl FnOnce(&Pass<Unit>) -> Result<()>) -> Result<()> {
         let locate = |locator: &mut Locator, unit: &Unit| match self.cached {
             Some(_) => Ok(()),
             None => self
@@ -96,11 +116,14 @@ impl Job {
                 .within(unit.rows.clone())
                 .try_for_each(|rows| locate(locator, &self.plan, &unit.frames, &rows)),
         };
-        run(&Pass { context: &self.plan.scan.context, threads: self.means.threads, locate: &locate })
+        let context = &self.plan.scan.context;
+        let threads =
+            holding.and(self.tiling.worker_bytes).threads(self.means.threads, &context.access.limits);
+        run(&Pass { proceed: &|| self.report(&(0..0), &(0..0)), ..Pass::new(context, threads, &locate) })
     }
 
     /// Tells the observer of some finished rows of some prepared frames. The observer may cancel the job.
-    pub(super) fn report(&self, frames: &Range<u64>, rows: &Range<usize>) -> Result<()> {
+    pub fn report(&self, frames: &Range<u64>, rows: &Range<usize>) -> Result<()> {
         let Some(observer) = &self.means.observer else { return Ok(()) };
         let plan = &self.plan;
         let finished = if rows.end == plan.shape[0] { (frames.end - frames.start) * plan.group } else { 0 };

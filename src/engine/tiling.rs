@@ -5,8 +5,11 @@
 
 use std::ops::Range;
 
-use crate::codec::is_seekable;
+use crate::codec::{has_bit_planes, is_seekable};
+use crate::executor::MOST_HELD_BYTES;
 use crate::geometry::cut;
+use crate::hdf5::read::decoder_bytes;
+use crate::prepare::suits_planes;
 use crate::request::Plan;
 use crate::scan::AxisKind;
 
@@ -17,12 +20,16 @@ pub const MOST_BYTES: u64 = 32 << 20;
 /// How many frames a deep band has, each with a chunk open, and how many times larger than others it may be.
 const DEEP_BAND_FRAMES: u64 = 16;
 const DEEP_BAND_GROWTH: u64 = 4;
+/// How many frames a band of bit planes has. Only their sum has to stay in cache.
+const PLANE_BAND_FRAMES: u64 = 32;
 /// A dataset is worth deep bands if it holds at least this share of one, as each module of a large detector does.
 const LEAST_SHARE_OF_A_DEEP_BAND: u64 = 64;
 const MOST_FRAMES: u64 = 1 << 12;
 /// A band that is to be transposed has at least this many rows, so that whole cache lines are written.
 const TRANSPOSED_ROWS: u64 = 32;
 const CACHE_LINE: u64 = 64;
+/// A band's validity, and what the steps make of it, take about as much memory again as its values.
+const BUFFERS_OF_A_BAND: u64 = 2;
 /// Hopping over a chunk's blocks, and decoding stored bytes, cost this many times less than writing as many bytes.
 const HOP_DISCOUNT: u64 = 32;
 const DECODING_DISCOUNT: u64 = 4;
@@ -43,6 +50,8 @@ pub enum Depth {
     Shallow,
     /// Few rows of many frames, which suits work across frames.
     Deep,
+    /// Deeper and taller still, if the frames are bit planes that need not be turned into values.
+    DeepPlanes,
 }
 
 /// How the first frame is stored.
@@ -50,6 +59,13 @@ struct Chunking {
     /// How many consecutive frames share their chunks.
     frames: u64,
     rows: u64,
+    /// Whether a frame is several compressed chunks wide.
+    has_columns: bool,
+    /// Whether its chunks are compressed, or go through any other filter.
+    is_filtered: bool,
+    has_planes: bool,
+    /// The memory that it takes to have one chunk open.
+    decoder_bytes: u64,
     /// Whether a part of a chunk costs much less than the whole.
     is_seekable: bool,
     /// Whether its dataset holds many more frames.
@@ -66,6 +82,10 @@ impl Chunking {
         let mut chunking = Self {
             frames: 1,
             rows: height,
+            has_columns: false,
+            is_filtered: false,
+            has_planes: false,
+            decoder_bytes: 0,
             is_seekable: true,
             is_long: true,
             is_interleaved: false,
@@ -76,6 +96,9 @@ impl Chunking {
         let Some(leaf) = plan.scan.first_leaf(frame) else { return chunking };
         let shape = leaf.shape();
         chunking.is_seekable = is_seekable(leaf.filters());
+        chunking.is_filtered = !leaf.filters().is_empty();
+        chunking.has_planes = has_bit_planes(leaf.filters());
+        chunking.decoder_bytes = decoder_bytes(&leaf);
         if shape.len() < 2 {
             chunking.is_long = false;
             return chunking;
@@ -91,6 +114,7 @@ impl Chunking {
         chunking.is_interleaved =
             order.frame_axes().filter(is_deep).any(|axis| axis > row_axis.min(column_axis));
         chunking.is_by_columns = column_axis < row_axis;
+        chunking.has_columns = chunking.is_filtered && chunk[column_axis] < width;
         if leaf.chunk_shape().is_none() && !chunking.is_interleaved {
             return chunking;
         }
@@ -114,7 +138,13 @@ pub struct Tiling {
     /// How many consecutive frames share their chunks.
     pub chunk_frames: u64,
     /// Whether a frame is several chunks high.
-    pub is_tiled: bool,
+    is_tiled: bool,
+    /// Whether a frame has several chunks, and shares each with other frames.
+    pub has_deep_tiles: bool,
+    /// About how much memory a worker takes for its band and its open chunks.
+    pub worker_bytes: u64,
+    /// Whether the prepared frames are stored as bit planes.
+    pub has_planes: bool,
     /// Whether different threads can take different rows of a frame without decoding anything twice.
     splits_rows: bool,
     /// The prepared rows in a band.
@@ -123,6 +153,8 @@ pub struct Tiling {
     phase: u64,
     /// The stored frames that are decoded together.
     pub band_frames: u64,
+    /// How many frames of a band that was meant to stay bit planes are turned into values at a time.
+    pub frames_as_values: u64,
     /// The prepared frames in a unit.
     unit_frames: u64,
 }
@@ -132,15 +164,22 @@ impl Tiling {
         let chunking = Chunking::of(plan);
         let [rows, columns] = plan.window;
         let is_tiled = chunking.rows < plan.scan.frame_shape[0];
-        let has_deep_tiles = is_tiled && chunking.frames > 1 || chunking.is_interleaved;
+        let has_deep_tiles = (is_tiled || chunking.has_columns) && chunking.frames > 1;
+        let is_read_in_depth = has_deep_tiles || chunking.is_interleaved;
+        let has_planes = chunking.has_planes && suits_planes(plan);
         let goes_deep =
-            depth == Depth::Deep && chunking.is_seekable && chunking.is_long && chunking.frames == 1;
-        let wanted_frames = if goes_deep { DEEP_BAND_FRAMES } else { 1 };
+            depth != Depth::Shallow && chunking.is_seekable && chunking.is_long && chunking.frames == 1;
+        let adds_planes = goes_deep && has_planes && depth == Depth::DeepPlanes;
+        let wanted_frames = match (adds_planes, goes_deep) {
+            (true, _) => PLANE_BAND_FRAMES,
+            (false, true) => DEEP_BAND_FRAMES,
+            (false, false) => 1,
+        };
         let together = if plan.group > 1 { plan.group } else { wanted_frames };
 
         let row_bytes = (columns.len * plan.decoded.size() as u64 * plan.bin).max(1);
-        let mut band_rows = rows_in_cache(plan, row_bytes, together);
-        if chunking.is_interleaved {
+        let mut band_rows = rows_in_cache(plan, row_bytes, if adds_planes { 1 } else { together });
+        if chunking.is_interleaved || is_tiled && has_deep_tiles {
             band_rows = band_rows.min(UNIT_BYTES / row_bytes / chunking.frames).max(1);
         }
         let mut phase = 0;
@@ -153,27 +192,43 @@ impl Tiling {
         // Each frame of a band keeps its place in its chunk for the next band, which only a few can.
         let all_rows = (plan.shape[0] as u64).max(1);
         let has_too_many_chunks = plan.group > DEEP_BAND_FRAMES || plan.group > 1 && !chunking.is_seekable;
-        let needs_all_rows = chunking.is_by_columns && !is_tiled;
-        if band_rows >= all_rows || needs_all_rows || has_too_many_chunks && !has_deep_tiles {
+        let needs_all_rows = (chunking.is_by_columns || chunking.has_columns) && !is_tiled;
+        if band_rows >= all_rows || needs_all_rows || has_too_many_chunks && !is_read_in_depth {
             band_rows = all_rows;
             phase = 0;
         }
 
         let band_bytes = band_rows * row_bytes;
-        let mut band_frames = if band_rows < all_rows {
+        let mut band_frames = if adds_planes {
+            wanted_frames.max(UNIT_BYTES / band_bytes)
+        } else if band_rows < all_rows {
             together.min(DEEP_BAND_FRAMES)
         } else {
             (BAND_BYTES / band_bytes).max(wanted_frames.min(DEEP_BAND_GROWTH * BAND_BYTES / band_bytes))
         };
-        if has_deep_tiles {
-            band_frames = band_frames.max(chunking.frames.min(MOST_BYTES / band_bytes));
+        band_frames = band_frames.clamp(1, MOST_FRAMES);
+        if has_deep_tiles && chunking.is_filtered {
+            // A band takes whole layers of chunks, so that each chunk is decoded once.
+            let layers = (band_frames / chunking.frames).max(1);
+            band_frames = (layers * chunking.frames).min(MOST_HELD_BYTES / band_bytes).max(1);
+        } else if is_read_in_depth {
+            band_frames = band_frames.max(chunking.frames.min(MOST_BYTES / band_bytes).min(MOST_FRAMES));
         }
-        let band_frames = band_frames.clamp(1, MOST_FRAMES);
+        let open_chunks = if goes_deep && band_rows < all_rows { band_frames } else { 1 };
+        let held_frames = if adds_planes { DEEP_BAND_GROWTH } else { band_frames.min(plan.frames.len()) };
         let stored_frames =
             (UNIT_BYTES / frame_cost(plan, &chunking)).clamp(band_frames.min(wanted_frames), MOST_FRAMES);
         Self {
             chunk_frames: chunking.frames,
+            frames_as_values: if adds_planes {
+                DEEP_BAND_GROWTH.max(BAND_BYTES / band_bytes)
+            } else {
+                u64::MAX
+            },
             is_tiled,
+            has_deep_tiles,
+            has_planes,
+            worker_bytes: BUFFERS_OF_A_BAND * held_frames * band_bytes + open_chunks * chunking.decoder_bytes,
             splits_rows: chunking.is_seekable || is_tiled,
             band_rows,
             phase,
@@ -201,6 +256,11 @@ impl Tiling {
         most: u64,
     ) -> impl Iterator<Item = Range<u64>> + Send + use<'a> {
         self.runs_of(plan, self.unit_frames.max(least), most)
+    }
+
+    /// About how many frames the longest of the [runs](Self::runs) of at least one frame has.
+    pub fn longest_run(&self, most: u64) -> u64 {
+        self.unit_frames.next_multiple_of(self.chunk_frames).min(most).max(self.unit_frames)
     }
 
     /// Runs of `len` prepared frames, each lengthened to end between chunks unless that takes over `most`.

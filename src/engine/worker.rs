@@ -3,14 +3,11 @@
 use std::ops::Range;
 
 use super::job::{Cached, Job};
-use super::tiling::{UNIT_BYTES, Unit};
+use super::tiling::Unit;
 use crate::error::Result;
 use crate::hdf5::read::Reader;
-use crate::prepare::Pipeline;
+use crate::prepare::{Pipeline, PlaneBand};
 use crate::storage::Extent;
-
-/// How many bytes of a long unit are prepared before the observer gets a chance to cancel.
-const BYTES_BETWEEN_REPORTS: usize = 8 * UNIT_BYTES as usize;
 
 /// The same rows of some prepared frames, not yet oriented.
 pub struct RawBand<'a> {
@@ -37,32 +34,39 @@ impl Worker {
         unit: &Unit,
         sink: &mut dyn FnMut(RawBand) -> Result<()>,
     ) -> Result<()> {
-        let together = (job.tiling.band_frames / job.plan.group).max(1);
-        let mut unreported = 0;
-        for first in unit.frames.clone().step_by(together as usize) {
-            let frames = first..unit.frames.end.min(first + together);
-            for rows in job.tiling.bands(&unit.rows).flat_map(|rows| job.wanted_rows.within(rows)) {
-                let needed = match job.plan.gathered() {
-                    Some(chosen) => chosen.needed_rows(&rows),
-                    None => Some(rows),
-                };
-                let Some(rows) = needed else { continue };
-                self.load(reader, job, &frames, &rows).map_err(|error| job.plan.scan.blame(error))?;
-                let pixels = &self.pipeline.pixels;
-                sink(RawBand {
-                    frames: frames.clone(),
-                    rows,
-                    values: pixels.values.get(),
-                    valid: pixels.valid.get(),
-                })?;
-                unreported += pixels.values.get::<u8>().len();
-                if unreported > BYTES_BETWEEN_REPORTS {
-                    job.report(&(0..0), &unit.rows)?;
-                    unreported = 0;
-                }
-            }
-        }
+        job.bands(unit).try_for_each(|(frames, rows)| sink(self.band(reader, job, frames, rows)?))?;
         job.report(&unit.frames, &unit.rows)
+    }
+
+    /// Gets one band from the cache, or prepares it.
+    pub fn band(
+        &mut self,
+        reader: &mut Reader,
+        job: &Job,
+        frames: Range<u64>,
+        rows: Range<usize>,
+    ) -> Result<RawBand<'_>> {
+        self.load(reader, job, &frames, &rows).map_err(|error| job.plan.scan.blame(error))?;
+        let pixels = &self.pipeline.pixels;
+        Ok(RawBand { frames, rows, values: pixels.values.get(), valid: pixels.valid.get() })
+    }
+
+    /// One band of a job that [offers planes](Job::offers_planes).
+    pub fn planes<'a, 'r>(
+        &'a mut self,
+        reader: &'a mut Reader<'r>,
+        job: &'a Job,
+        frames: &Range<u64>,
+        rows: &Range<usize>,
+    ) -> PlaneBand<'a, 'r> {
+        PlaneBand {
+            frames: frames.start as usize..frames.end as usize,
+            rows: rows.clone(),
+            plan: &job.plan,
+            masks: &job.masks,
+            reader,
+            decoder: &mut self.pipeline.decoder,
+        }
     }
 
     /// Decodes a unit of a plain plan straight into one slice for each frame.
@@ -123,7 +127,7 @@ impl Worker {
             let out = [pixels.values.get_mut(), pixels.valid.get_mut()];
             // Another host may have removed the entry from under us. The sources give the same band.
             if entry.read(&mut self.cached, positions.numbers(frames.clone()), rows, out).is_ok() {
-                return Ok(());
+                return reader.count_work(pixels.values.get::<u8>().len());
             }
         }
         self.pipeline.prepare(reader, &job.plan, &job.masks, frames, rows, job.tiling.band_frames)

@@ -23,10 +23,10 @@ type PerFrame<T> = SmallVec<[T; 16]>;
 #[derive(Default)]
 pub struct FrameDecoder {
     /// Which of the frames at the positions `surveyed` exist.
-    presence: Presence,
-    surveyed: Range<u64>,
+    pub(super) presence: Presence,
+    pub(super) surveyed: Range<u64>,
     /// The masks of the series that were read last.
-    masks: Vec<(Arc<Series>, Arc<Unmasked>)>,
+    pub(super) masks: Vec<(Arc<Series>, Arc<Unmasked>)>,
     frame_masks: FrameMasks,
 }
 
@@ -101,7 +101,7 @@ impl FrameDecoder {
     }
 
     /// Looks the frames up, and fails on a missing one unless the plan fills those in.
-    fn require(&mut self, reader: &mut Reader, plan: &Plan, positions: Range<u64>) -> Result<()> {
+    pub(super) fn require(&mut self, reader: &mut Reader, plan: &Plan, positions: Range<u64>) -> Result<()> {
         if self.surveyed == positions {
             return Ok(());
         }
@@ -121,7 +121,7 @@ impl FrameDecoder {
     }
 
     /// Holds the masks of these frames' series, and lets go of any others.
-    fn load_masks(&mut self, plan: &Plan, masks: &Masks, positions: Range<u64>) -> Result<()> {
+    pub(super) fn load_masks(&mut self, plan: &Plan, masks: &Masks, positions: Range<u64>) -> Result<()> {
         let mut used = 0;
         for share in plan.scan.shares(&plan.frames, positions) {
             let series = &share.volume.series;
@@ -199,7 +199,7 @@ fn stored_rows(plan: &Plan, rows: &Range<usize>) -> Side {
 }
 
 /// Where the stored pixels of some prepared rows go. None if they all lie outside the frame.
-fn placement(plan: &Plan, rows: &Range<usize>) -> Option<Placement> {
+pub(super) fn placement(plan: &Plan, rows: &Range<usize>) -> Option<Placement> {
     let rows = stored_rows(plan, rows);
     let columns = plan.window[1];
     (rows.inside.count > 0).then_some(Placement {

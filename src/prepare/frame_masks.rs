@@ -13,7 +13,7 @@ use crate::scan::is_flagged;
 #[derive(Default)]
 pub struct FrameMasks {
     /// A reader for each mask of a series, so that each keeps its chunks open from one band to the next.
-    readers: Vec<Reader>,
+    readers: Vec<Reader<'static>>,
     values: Buffer,
     flags: Buffer,
     unmasked: Buffer,

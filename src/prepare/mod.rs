@@ -13,6 +13,7 @@ mod orient;
 mod overwrite;
 mod pipeline;
 mod pixels;
+mod planes;
 mod sqrt;
 mod sums;
 mod validity;
@@ -22,5 +23,5 @@ pub use gather::gather;
 pub use masks::Masks;
 pub use overwrite::overwrite;
 pub use pipeline::Pipeline;
-
+pub use planes::{PlaneBand, PlaneBlock, suits_planes};
 pub use sums::{add, exact};

@@ -5,8 +5,10 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use crate::bit_planes::{BitPlanes, Bits};
 use crate::dtype::{Dtype, Real, with_real};
 use crate::error::{Error, Result, error};
+use crate::hdf5::file::Dataset;
 use crate::hdf5::read::{Inspector, Origin, Run, Unremarkable};
 use crate::remedy::Remedy;
 use crate::request::Plan;
@@ -141,6 +143,33 @@ impl Inspector for Validity<'_> {
         }
         with_real!(dtype, S => decide::<S>(cast_slice_mut(values), counts, unmasked, valid, zeroes));
         Ok(())
+    }
+}
+
+/// The same decision for integers that are still bit planes, but for the masks.
+#[derive(Clone, Copy)]
+pub struct PlaneRule {
+    /// The highest count. As unsigned numbers, negative values lie above it.
+    highest: u64,
+    /// Whether a value above that is not invalid but in doubt.
+    is_in_doubt: bool,
+}
+
+impl PlaneRule {
+    /// None unless the counts start at 0. They may also start at 1, since an invalid pixel becomes 0 anyway.
+    pub fn of(markers: Markers, dtype: Dtype, leaf: &Dataset) -> Option<Self> {
+        let counts = markers.counts(dtype, Some(leaf));
+        let [low, high] = with_real!(dtype, S => valid_range::<S>(counts).map(S::to_i128));
+        let is_in_doubt = counts.doubt.is_some();
+        let highest = u64::try_from(high - i128::from(is_in_doubt)).ok()?;
+        (0..=1).contains(&low).then_some(Self { highest, is_in_doubt })
+    }
+
+    /// Which elements of a group are valid. None if one is in doubt.
+    #[inline(always)]
+    pub fn valid(self, planes: &BitPlanes, group: usize) -> Option<Bits> {
+        let invalid = planes.above(self.highest, group);
+        if self.is_in_doubt && invalid.any() { None } else { Some(!invalid) }
     }
 }
 

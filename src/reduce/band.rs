@@ -47,6 +47,18 @@ impl<'a, T: bytemuck::Pod> Band<'a, T> {
         self.rows.len() * self.columns
     }
 
+    /// Cuts it into bands of at most `frames` frames.
+    pub(super) fn runs_of(&self, frames: usize) -> impl Iterator<Item = Self> {
+        let mut valid = self.valid.chunks(frames * self.frame_len());
+        let values = self.values.chunks(frames * self.frame_len());
+        self.frames.clone().step_by(frames).zip(values).map(move |(first, values)| Self {
+            frames: first..self.frames.end.min(first + frames),
+            values,
+            valid: valid.next().unwrap_or_default(),
+            ..self.clone()
+        })
+    }
+
     /// Its pixels as an array of `(frames, rows, columns)`.
     pub fn view(&self) -> ArrayView3<'a, T> {
         let shape = [self.frames.len(), self.rows.len(), self.columns];

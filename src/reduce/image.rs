@@ -13,6 +13,7 @@ use ndarray::Array2;
 
 use super::band::Band;
 use super::moments::Moments;
+use super::plane_sums::PlaneSums;
 use super::reducer::{Needs, Outline, Pixel, Reducer};
 use super::variance::Variance;
 use crate::buffer::{Buffer, Values};
@@ -21,10 +22,12 @@ use crate::error::{Error, Result, bail};
 use crate::executor;
 use crate::limits::zeroed;
 use crate::lock::lock;
-use crate::prepare::{add, exact, overwrite};
+use crate::prepare::{PlaneBand, add, exact, overwrite};
 use crate::request::{Invalid, Orientation, Plan};
 use crate::simd::vectorised;
 
+/// No narrow sum overflows within this many frames.
+const FRAMES_AT_A_TIME: usize = 1 << 12;
 /// How many sums stay in the first-level cache while the frames go by.
 const SUMS_IN_CACHE: usize = 2048;
 /// Threads that first touch the same huge page both clear one, so each writes this many pixels of the result.
@@ -123,6 +126,7 @@ struct Stretch<T: Real> {
 pub struct BandSums<T: Real> {
     sums: Buffer,
     whole_bins: Buffer,
+    plane_sums: PlaneSums,
     moments: Option<Moments<T>>,
 }
 
@@ -164,42 +168,16 @@ impl<T: Pixel> Reducer for Image<T> {
     }
 
     fn add(&self, worker: &mut BandSums<T>, (): &mut (), band: &Band<T>) -> Result<()> {
-        let (_, stretch) =
-            &self.stretches[self.stretches.partition_point(|(first, _)| *first < band.rows.start)];
-        let len = band.frame_len();
-        if self.reduction == Reduction::Max {
-            raise(&mut lock(stretch).recent, band, self.counts_valid);
-        } else {
-            let mut values = band.values;
-            // An average has no use for the part of a bin that is valid.
-            if self.reduction.averages() && self.has_bins {
-                worker.whole_bins.resize_as(values.len())?.copy_from_slice(values);
-                overwrite(worker.whole_bins.get_mut(), T::DTYPE, band.valid, Invalid::Zero);
-                values = worker.whole_bins.get();
-            }
-            if self.reduction == Reduction::Variance {
-                let moments = match &mut worker.moments {
-                    Some(moments) if moments.capacity() >= len => moments,
-                    too_small => too_small.insert(Moments::new(len)?),
-                };
-                moments.measure(len, values, band.valid);
-                if let Some(variance) = &mut lock(stretch).variance {
-                    variance.add(moments, &band.frames);
-                }
-            } else {
-                let sums = worker.sums.resize_as(len)?;
-                exact(add_frames(sums, values))?;
-                lock(stretch).add_sums(sums, &band.frames)?;
-            }
-        }
-        if self.counts_valid {
-            for frames in band.valid.chunks(usize::from(u8::MAX) * len) {
-                let counts = worker.sums.resize(len)?;
-                add_frames::<u8, u8>(counts, frames);
-                vectorised!(add(&mut lock(stretch).counts, counts));
-            }
-        }
-        Ok(())
+        band.runs_of(FRAMES_AT_A_TIME).try_for_each(|band| self.add_band(worker, &band))
+    }
+
+    fn takes_planes(&self) -> bool {
+        self.reduction == Reduction::Sum && size_of::<T>() < size_of::<T::Partial>()
+    }
+
+    fn add_planes(&self, worker: &mut BandSums<T>, (): &mut (), band: &mut PlaneBand) -> Result<()> {
+        worker.plane_sums.sum::<T::Partial>(band, T::DTYPE, &mut worker.sums)?;
+        lock(self.stretch_of(&band.rows)).add_sums(worker.sums.get(), &band.frames)
     }
 
     fn merge(&self, (): &mut (), (): ()) -> Result<()> {
@@ -254,6 +232,48 @@ impl<T: Pixel> Reducer for Image<T> {
 }
 
 impl<T: Pixel> Image<T> {
+    fn stretch_of(&self, rows: &Range<usize>) -> &Mutex<Stretch<T>> {
+        &self.stretches[self.stretches.partition_point(|(first, _)| *first < rows.start)].1
+    }
+
+    fn add_band(&self, worker: &mut BandSums<T>, band: &Band<T>) -> Result<()> {
+        let stretch = self.stretch_of(&band.rows);
+        let len = band.frame_len();
+        if self.reduction == Reduction::Max {
+            raise(&mut lock(stretch).recent, band, self.counts_valid);
+        } else {
+            let mut values = band.values;
+            // An average has no use for the part of a bin that is valid.
+            if self.reduction.averages() && self.has_bins {
+                worker.whole_bins.resize_as(values.len())?.copy_from_slice(values);
+                overwrite(worker.whole_bins.get_mut(), T::DTYPE, band.valid, Invalid::Zero);
+                values = worker.whole_bins.get();
+            }
+            if self.reduction == Reduction::Variance {
+                let moments = match &mut worker.moments {
+                    Some(moments) if moments.capacity() >= len => moments,
+                    too_small => too_small.insert(Moments::new(len)?),
+                };
+                moments.measure(len, values, band.valid);
+                if let Some(variance) = &mut lock(stretch).variance {
+                    variance.add(moments, &band.frames);
+                }
+            } else {
+                let sums = worker.sums.resize_as(len)?;
+                exact(add_frames(sums, values))?;
+                lock(stretch).add_sums(sums, &band.frames)?;
+            }
+        }
+        if self.counts_valid {
+            for frames in band.valid.chunks(usize::from(u8::MAX) * len) {
+                let counts = worker.sums.resize(len)?;
+                add_frames::<u8, u8>(counts, frames);
+                vectorised!(add(&mut lock(stretch).counts, counts));
+            }
+        }
+        Ok(())
+    }
+
     fn join_variances(&self, outline: &Outline) -> Result<Values> {
         let mut image = Values::zeroed(Dtype::F64, &outline.frame_shape())?;
         let mut left: &mut [f64] = cast_slice_mut(image.as_bytes_mut());

@@ -22,6 +22,8 @@ mod by_pixel;
 mod image;
 mod moments;
 mod per_frame;
+mod plane_hits;
+mod plane_sums;
 mod project;
 mod reducer;
 mod run;

@@ -6,6 +6,8 @@ use super::band::Band;
 use crate::dtype::Real;
 use crate::engine::Job;
 use crate::error::Result;
+use crate::hdf5::read::not_as_planes;
+use crate::prepare::PlaneBand;
 use crate::request::Request;
 
 /// A type that a reducer can get its pixels in: the integers, `f16`, `f32` and `f64`.
@@ -51,6 +53,18 @@ pub trait Reducer: Sync {
         partial: &mut Self::Partial,
         band: &Band<Self::Pixel>,
     ) -> Result<()>;
+
+    /// Whether it is worth offering bands to [`add_planes`](Self::add_planes).
+    #[doc(hidden)]
+    fn takes_planes(&self) -> bool {
+        false
+    }
+
+    /// Takes a band as bit planes. If that fails it must have added nothing, and then gets the band as values.
+    #[doc(hidden)]
+    fn add_planes(&self, _: &mut Self::Worker, _: &mut Self::Partial, _: &mut PlaneBand) -> Result<()> {
+        Err(not_as_planes())
+    }
 
     /// Takes the next run. No two calls overlap.
     fn merge(&self, total: &mut Self::Total, partial: Self::Partial) -> Result<()>;

@@ -2,9 +2,14 @@
 
 use super::band::Band;
 use super::reducer::{Outline, Reducer};
-use crate::engine::{Unit, WantedRows, Worker};
-use crate::error::Result;
+use crate::engine::{Job, Unit, WantedRows, Worker};
+use crate::error::{ErrorKind, Result};
+use crate::executor::Holding;
+use crate::geometry::cut;
 use crate::hdf5::read::Reader;
+
+/// After this many bands in a row that could not be taken as bit planes, the rest of their unit is not tried.
+const MOST_REFUSALS: u32 = 2;
 
 /// The job's plan must compute, in the reducer's type and with what it needs.
 pub fn run<R: Reducer>(mut reducer: R, outline: &Outline) -> Result<R::Output> {
@@ -19,16 +24,46 @@ pub fn run<R: Reducer>(mut reducer: R, outline: &Outline) -> Result<R::Output> {
     } else {
         Box::new(job.split_units())
     };
-    let work = |reader: &mut Reader,
-                (worker, own): &mut (Worker, R::Worker),
-                unit: Unit,
-                partial: &mut R::Partial| {
-        worker.run(reader, job, &unit, &mut |band| {
-            reducer.add(own, partial, &Band::of(band, job.plan.shape[1]))
-        })
-    };
-    job.with_pass(|pass| {
+    let work =
+        |reader: &mut Reader, workers: &mut (Worker, R::Worker), unit: Unit, partial: &mut R::Partial| {
+            add_unit(&reducer, job, &unit, reader, workers, partial)
+        };
+    job.with_pass(Holding::default(), |pass| {
         pass.in_order(units, work, |partial| reducer.merge(&mut total, std::mem::take(partial)))
     })?;
     reducer.finish(total, outline)
+}
+
+fn add_unit<R: Reducer>(
+    reducer: &R,
+    job: &Job,
+    unit: &Unit,
+    reader: &mut Reader,
+    (worker, own): &mut (Worker, R::Worker),
+    partial: &mut R::Partial,
+) -> Result<()> {
+    let mut refusals = if job.offers_planes() && reducer.takes_planes() { 0 } else { MOST_REFUSALS };
+    for (frames, rows) in job.bands(unit) {
+        if refusals < MOST_REFUSALS {
+            match reducer.add_planes(own, partial, &mut worker.planes(reader, job, &frames, &rows)) {
+                Ok(()) => {
+                    refusals = 0;
+                    continue;
+                }
+                Err(error) if is_final(error.kind()) => return Err(error),
+                Err(_) => refusals += 1,
+            }
+        }
+        for some in cut(0..frames.end - frames.start, job.tiling.frames_as_values) {
+            let band =
+                worker.band(reader, job, frames.start + some.start..frames.start + some.end, rows.clone())?;
+            reducer.add(own, partial, &Band::of(band, job.plan.shape[1]))?;
+        }
+    }
+    job.report(&unit.frames, &unit.rows)
+}
+
+/// Whether an error ends the job, although it might not be met again if the band were read as values.
+fn is_final(kind: ErrorKind) -> bool {
+    matches!(kind, ErrorKind::Cancelled | ErrorKind::Limit | ErrorKind::Io | ErrorKind::Request)
 }

@@ -1,11 +1,13 @@
 //! The pixels above a threshold, as a sparse matrix.
 
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use bytemuck::cast_slice;
 
 use super::band::Band;
 use super::by_pixel::Sorter;
+use super::plane_hits::{FrameHits, PlaneHits};
 use super::reducer::{Needs, Outline, Pixel, Reducer};
 use super::sparse_matrix::{EntrySink, InMemory, SparseOptions, SparseOutline};
 use crate::buffer::Values;
@@ -14,18 +16,12 @@ use crate::error::{Result, ensure};
 use crate::hdf5::read::cast;
 use crate::limits::reserve;
 use crate::lock::lock;
+use crate::prepare::PlaneBand;
 use crate::request::Orientation;
 use crate::simd::Level;
 
 /// How many values are searched at a time, with room for all of them to pass.
 const SEARCHED_AT_A_TIME: usize = 1 << 17;
-
-/// The entries of one frame.
-#[derive(Default)]
-pub struct FrameHits<T> {
-    pixels: Vec<u32>,
-    values: Vec<T>,
-}
 
 /// Finds the entries of each frame.
 struct Finder<T> {
@@ -48,19 +44,30 @@ impl<T: Real> Finder<T> {
         Self { bound, shape: [0, 0], orientation: Orientation::default(), spares: Mutex::default() }
     }
 
-    fn add(&self, run: &mut Vec<FrameHits<T>>, band: &Band<T>) -> Result<()> {
-        if band.rows.start == 0 {
+    /// The entries of a band's frames, in a run's list that has them for each frame so far.
+    fn hits_of<'a>(
+        &self,
+        run: &'a mut Vec<FrameHits<T>>,
+        frames: usize,
+        rows: &Range<usize>,
+    ) -> &'a mut [FrameHits<T>] {
+        if rows.start == 0 {
             let mut spares = lock(&self.spares);
-            run.resize_with(run.len() + band.frames.len(), || spares.pop().unwrap_or_default());
+            run.resize_with(run.len() + frames, || spares.pop().unwrap_or_default());
         }
+        let first = run.len() - frames;
+        &mut run[first..]
+    }
+
+    fn add(&self, run: &mut Vec<FrameHits<T>>, band: &Band<T>) -> Result<()> {
+        let frames = self.hits_of(run, band.frames.len(), &band.rows);
         let Some(bound) = self.bound else { return Ok(()) };
         let passes = |value: T| match const { T::DTYPE.kind() } {
             'u' => value >= bound,
             'i' => (value >= bound) & (value != T::default()),
             _ => (value > bound) & (value != T::default()),
         };
-        let first_frame = run.len() - band.frames.len();
-        for (hits, rows) in run[first_frame..].iter_mut().zip(band.each_frame()) {
+        for (hits, rows) in frames.iter_mut().zip(band.each_frame()) {
             for (first, values) in
                 (rows.first..).step_by(SEARCHED_AT_A_TIME).zip(rows.values.chunks(SEARCHED_AT_A_TIME))
             {
@@ -70,14 +77,38 @@ impl<T: Real> Finder<T> {
                 reserve(&mut hits.values, hits.pixels.len() - known)?;
                 hits.values.extend(hits.pixels[known..].iter().map(|&pixel| values[pixel as usize - first]));
             }
-            if band.rows.end == self.shape[0] && !self.orientation.is_as_stored() {
-                self.orient(hits);
-            }
+            self.orient(hits, &band.rows);
         }
         Ok(())
     }
 
-    fn orient(&self, hits: &mut FrameHits<T>) {
+    /// The greatest count that does not pass, where some can.
+    fn bound_on_planes(&self) -> Option<u64> {
+        self.bound.map(|least| (least.to_i128() - 1).max(0) as u64)
+    }
+
+    fn add_found(
+        &self,
+        run: &mut Vec<FrameHits<T>>,
+        found: &[FrameHits<T>],
+        rows: &Range<usize>,
+    ) -> Result<()> {
+        let first = (rows.start * self.shape[1]) as u32;
+        for (hits, found) in self.hits_of(run, found.len(), rows).iter_mut().zip(found) {
+            reserve(&mut hits.pixels, found.pixels.len())?;
+            reserve(&mut hits.values, found.values.len())?;
+            hits.pixels.extend(found.pixels.iter().map(|pixel| first + pixel));
+            hits.values.extend_from_slice(&found.values);
+            self.orient(hits, rows);
+        }
+        Ok(())
+    }
+
+    /// Turns a frame's entries once its last rows have come.
+    fn orient(&self, hits: &mut FrameHits<T>, rows: &Range<usize>) {
+        if rows.end < self.shape[0] || self.orientation.is_as_stored() {
+            return;
+        }
         let moved =
             hits.pixels.iter().map(|&pixel| self.orientation.position(pixel as usize, self.shape) as u32);
         let mut entries: Vec<(u32, T)> = moved.zip(hits.values.iter().copied()).collect();
@@ -126,7 +157,7 @@ impl<T: Pixel, S: EntrySink> Hits<T, S> {
 
 impl<T: Pixel, S: EntrySink> Reducer for Hits<T, S> {
     type Pixel = T;
-    type Worker = ();
+    type Worker = PlaneHits<T>;
     type Partial = Vec<FrameHits<T>>;
     type Total = Gathered<T>;
     type Output = S::Output;
@@ -151,8 +182,22 @@ impl<T: Pixel, S: EntrySink> Reducer for Hits<T, S> {
         })
     }
 
-    fn add(&self, (): &mut (), run: &mut Self::Partial, band: &Band<T>) -> Result<()> {
+    fn add(&self, _: &mut PlaneHits<T>, run: &mut Self::Partial, band: &Band<T>) -> Result<()> {
         self.finder.add(run, band)
+    }
+
+    fn takes_planes(&self) -> bool {
+        self.finder.bound.is_some()
+    }
+
+    fn add_planes(
+        &self,
+        worker: &mut PlaneHits<T>,
+        run: &mut Self::Partial,
+        band: &mut PlaneBand,
+    ) -> Result<()> {
+        let found = worker.find(band, self.finder.bound_on_planes().unwrap_or_default())?;
+        self.finder.add_found(run, found, &band.rows)
     }
 
     fn merge(&self, gathered: &mut Gathered<T>, mut run: Self::Partial) -> Result<()> {

@@ -77,8 +77,7 @@ impl Scan {
             surveyed
         };
         let needs_no_values = |_: &mut Locator, _: &Range<u64>| Ok(());
-        let pass =
-            Pass { context: &self.context, threads: pool.waiting_threads(threads), locate: &needs_no_values };
+        let pass = Pass::new(&self.context, pool.waiting_threads(threads), &needs_no_values);
         pass.in_order(stretches, work, |(first, presence)| consume(*first, presence))
     }
 

@@ -56,9 +56,11 @@ fn each_chunk_is_decoded_once_whatever_the_axes() {
     for (name, chunks) in [("yxf", 2), ("yxf_tiled", 3), ("yfx", 300), ("fmyx", 6), ("fxy", 3)] {
         for threads in [1, 3] {
             let options = OpenOptions::new().axes(name.trim_end_matches("_tiled")).threads(threads);
-            let (scan, decoded) = open_counting(options, &format!("meaning/large_chunks.h5::{name}"));
+            let open = || open_counting(options.clone(), &format!("meaning/large_chunks.h5::{name}"));
+            let (scan, decoded) = open();
             assert!(scan.select().read::<u16>().unwrap().iter().all(|value| *value == 1));
             assert_eq!(decoded.swap(0, Relaxed), chunks, "reading {name} on {threads} threads");
+            let (scan, decoded) = open();
             let sum = scan.select().reduce(Reduction::Sum).unwrap().to_array::<u64>().unwrap();
             assert!(sum.iter().all(|total| *total == scan.len()));
             assert_eq!(decoded.swap(0, Relaxed), chunks, "summing {name} on {threads} threads");
@@ -73,12 +75,12 @@ fn the_first_frame_is_decoded_once_and_only_for_a_value_that_depends_on_it() {
     assert_eq!(scan.select().frames([2]).read::<u16>().unwrap()[[0, 1, 1]], u16::MAX);
     zeroed(1);
     assert_eq!(decoded.swap(0, Relaxed), 2);
-    // Frame 2 holds a 65535, so the first frame is decoded, and then frame 2 again.
+    // Frame 2 holds a 65535, so the first frame is decoded. Frame 2 itself is still in the cache.
     assert_eq!(zeroed(2)[[0, 1, 1]], 0);
-    assert_eq!(decoded.swap(0, Relaxed), 3);
+    assert_eq!(decoded.swap(0, Relaxed), 1);
     assert_eq!(zeroed(2)[[0, 1, 1]], 0);
     scan.info().unwrap();
-    assert_eq!(decoded.swap(0, Relaxed), 1);
+    assert_eq!(decoded.swap(0, Relaxed), 0);
 }
 
 #[test]

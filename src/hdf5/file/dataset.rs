@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use super::attribute::Attribute;
+use super::chunk_cache::{CachedChunk, ChunkCache, ChunkVersion};
 use super::chunk_index::{Chunk, ChunkIndex, PAGE_LEN, Page};
 use super::handle::File;
 use super::place::Place;
@@ -17,6 +18,7 @@ use crate::executor;
 use crate::hdf5::format::dataspace::Dataspace;
 use crate::hdf5::format::datatype::Datatype;
 use crate::hdf5::format::external::{self, Segment};
+use crate::hdf5::format::layout::ChunkEntry;
 use crate::hdf5::format::object_header::{ObjectHeader, kind};
 use crate::hdf5::format::{Metadata, UNLIMITED, fill, filters, layout};
 use crate::limits::{product, reserve};
@@ -59,6 +61,7 @@ pub struct Stored {
     pub store: Store,
     /// One for each segment of external storage.
     pub raw_files: Vec<OnceLock<RawFile>>,
+    pub cache: ChunkCache,
     pub storage_checksum: u32,
     /// The generation of its file in which it was last known to be unchanged.
     pub verified: AtomicU64,
@@ -167,6 +170,7 @@ impl Dataset {
             verified: place.file.stored().generation().into(),
             storage_checksum: storage_checksum(header)?,
             short_index: OnceLock::new(),
+            cache: ChunkCache::default(),
             filters: filters.unwrap_or_default(),
             place,
             space,
@@ -345,6 +349,20 @@ impl Dataset {
             index.page(&self.file().metadata(&self.file().view()?), key).map(drop)
         });
         end
+    }
+
+    /// The place of one of its chunks in the cache.
+    pub(crate) fn place_in_cache(&self, key: u64, entry: ChunkEntry, bytes: u64) -> Arc<CachedChunk> {
+        self.stored.cache.place(key, self.version_of(entry), bytes, &self.file().context().cache_budget)
+    }
+
+    /// Whether the cache has one of its chunks decoded.
+    pub(crate) fn has_cached(&self, key: u64, entry: ChunkEntry) -> bool {
+        self.stored.cache.holds(key, self.version_of(entry))
+    }
+
+    fn version_of(&self, entry: ChunkEntry) -> ChunkVersion {
+        ChunkVersion { entry, generation: self.file().stored().generation() }
     }
 
     /// The file of one segment of its external storage. A failure is not remembered.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::access::Access;
+use super::chunk_cache::CacheBudget;
 use super::namesakes::Names;
 use super::path_search::PathSearch;
 use super::samples::Samples;
@@ -24,6 +25,7 @@ use crate::url::without_secrets;
 pub struct Context {
     pub access: Access,
     pub pool: Arc<Pool>,
+    pub(super) cache_budget: CacheBudget,
     reach: Reach,
     /// A slot is locked while its file is opened, so that each is opened once.
     files: Mutex<HashMap<PathBuf, Arc<Mutex<Weak<Shared>>>>>,
@@ -39,7 +41,14 @@ impl Context {
 
     fn in_pool(access: Access, pool: Arc<Pool>) -> Arc<Self> {
         let reach = Reach::new(&access.allowed, !pool.has_opener());
-        Arc::new(Self { access, pool, reach, files: Mutex::default(), stand_ins: Mutex::default() })
+        Arc::new(Self {
+            access,
+            pool,
+            cache_budget: CacheBudget::default(),
+            reach,
+            files: Mutex::default(),
+            stand_ins: Mutex::default(),
+        })
     }
 
     pub fn open(self: &Arc<Self>, path: &Path) -> Result<File> {

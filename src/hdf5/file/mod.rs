@@ -6,11 +6,13 @@
 mod access;
 mod attribute;
 mod byte_names;
+mod chunk_cache;
 mod chunk_index;
 mod dataset;
 mod group;
 mod handle;
 mod hyperslab;
+mod mapping_index;
 mod named_datatype;
 mod namesakes;
 mod object;
@@ -29,6 +31,7 @@ mod writing;
 
 pub use access::Access;
 pub use attribute::Attribute;
+pub use chunk_cache::{CACHE_BYTES, CachedChunk};
 pub use chunk_index::{Chunk, ChunkIndex, Page};
 pub use dataset::{Dataset, Layout, Mapping, SourceDataset, Store, Virtual};
 pub use group::{Group, Link, Object};

@@ -3,13 +3,14 @@
 //! A source is a dataset, which may be virtual again. `D` stands for that type, which is defined above this file.
 
 use std::collections::HashMap;
-use std::ops::RangeInclusive;
+
 use std::sync::{Arc, OnceLock};
 
-use super::hyperslab::{self, Hyperslab, Indices};
+use super::hyperslab::{self, Hyperslab};
+use super::mapping_index::MappingIndex;
 use super::unlimited::{Endless, regular_count};
 use crate::error::{Error, Result, ensure};
-use crate::geometry::{Axes, strides};
+use crate::geometry::Axes;
 use crate::hdf5::format::global_heap::{GlobalHeap, HeapId};
 use crate::hdf5::format::selection::Selection;
 use crate::hdf5::format::{Metadata, UNLIMITED, mapping, text};
@@ -30,8 +31,7 @@ pub struct Virtual<D> {
     pub mappings: Vec<Mapping<D>>,
     /// Why the first absent source of an unlimited mapping is absent. That may be why the dataset is empty.
     pub absent: Option<Error>,
-    /// A search tree of intervals in a sorted array: the middle of any stretch is its root.
-    intervals: Vec<Interval>,
+    pub index: MappingIndex,
 }
 
 pub struct Mapping<D> {
@@ -50,16 +50,6 @@ pub struct SourceDataset<D> {
 
 /// Opens sources, and gives the shape of each or the reason why it is absent.
 pub type Measure<'a, D> = dyn Fn(&[Arc<SourceDataset<D>>]) -> Result<Vec<Result<Axes<u64>>>> + 'a;
-
-/// The row-major positions between which one part of one mapping's target lies.
-struct Interval {
-    first: u64,
-    last: u64,
-    /// The greatest `last` in the stretch of which this is the root.
-    reach: u64,
-    mapping: usize,
-    part: usize,
-}
 
 impl<D> Virtual<D> {
     /// Parses the mappings. Unlimited ones set the shape, since the stored one is stale.
@@ -115,53 +105,8 @@ impl<D> Virtual<D> {
             shape[axis] = parts().map(|part| part.axes[axis].last().saturating_add(1)).max().unwrap_or(0);
         }
         product(shape.iter().copied())?;
-        let intervals = if shape.contains(&0) { Vec::new() } else { intervals(&mappings, shape) };
-        Ok(Self { mappings, absent, intervals })
-    }
-
-    /// Lists, as (mapping, part), the target parts that may hold one of these row-major positions.
-    pub fn find(&self, positions: &RangeInclusive<u64>, found: &mut impl FnMut(usize, usize)) {
-        search(&self.intervals, positions, found);
-    }
-}
-
-fn intervals<D>(mappings: &[Mapping<D>], shape: &[u64]) -> Vec<Interval> {
-    let strides = strides(shape);
-    let mut intervals = Vec::new();
-    for (mapping, Mapping { target, .. }) in mappings.iter().enumerate() {
-        for (part, Hyperslab { axes, .. }) in target.iter().enumerate() {
-            let position = |end: fn(&Indices) -> u64| {
-                (0..axes.len()).map(|i| end(&axes[i]).min(shape[i] - 1) * strides[i]).sum()
-            };
-            intervals.push(Interval {
-                first: position(|axis| axis.first()),
-                last: position(|axis| axis.last()),
-                reach: 0,
-                mapping,
-                part,
-            });
-        }
-    }
-    intervals.sort_by_key(|interval| interval.first);
-    fn set_reach(stretch: &mut [Interval]) -> u64 {
-        let (left, [root, right @ ..]) = stretch.split_at_mut(stretch.len() / 2) else { return 0 };
-        root.reach = root.last.max(set_reach(left)).max(set_reach(right));
-        root.reach
-    }
-    set_reach(&mut intervals);
-    intervals
-}
-
-fn search(stretch: &[Interval], positions: &RangeInclusive<u64>, found: &mut impl FnMut(usize, usize)) {
-    let (left, [root, right @ ..]) = stretch.split_at(stretch.len() / 2) else { return };
-    if root.reach >= *positions.start() {
-        search(left, positions, found);
-        if root.first <= *positions.end() {
-            if root.last >= *positions.start() {
-                found(root.mapping, root.part);
-            }
-            search(right, positions, found);
-        }
+        let index = MappingIndex::new(mappings.iter().map(|mapping| &mapping.target[..]), shape.len());
+        Ok(Self { mappings, absent, index })
     }
 }
 

@@ -67,7 +67,7 @@ pub enum IndexKind {
 }
 
 /// Where one chunk's bytes are, as its index says.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ChunkEntry {
     pub address: u64,
     pub size: u64,

@@ -10,14 +10,14 @@ use super::region::Region;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result, ensure, error};
 use crate::executor;
-use crate::geometry::{Axes, strides};
+use crate::geometry::Axes;
 use crate::hdf5::file::STEPS_PER_NESTED_SOURCE;
 use crate::hdf5::file::{Dataset, Hyperslab, Indices, Mapping, SourceDataset, Store, Virtual};
 use crate::limits::within;
 use crate::storage::MOST_IN_FLIGHT;
 
 /// What looking at mappings, and following nested ones, counts for against the limit on steps.
-const CANDIDATES_PER_STEP: u64 = 64;
+const NODES_PER_STEP: u64 = 64;
 const MOST_DOUBLINGS: u64 = 12;
 
 /// What a region of a dataset turns out to be.
@@ -103,52 +103,47 @@ impl Flattener {
         mut layer: u32,
         emit: &mut Emit,
     ) -> Result<u32> {
-        let corners = region
-            .axes
-            .iter()
-            .zip(strides(dataset.shape()))
-            .map(|(axis, stride)| (axis.span.start * stride, axis.span.last() * stride));
-        let (first, last) = corners.fold((0, 0), |sum, corner| (sum.0 + corner.0, sum.1 + corner.1));
         let mut candidates = SmallVec::<[(usize, usize); 8]>::new();
-        all.find(&(first..=last), &mut |mapping, part| candidates.push((mapping, part)));
+        let nodes = all.index.find(region.axes.iter().map(|axis| axis.span), |part| candidates.push(part));
         candidates.sort_unstable();
-        self.spend(dataset, 1 + candidates.len() as u64 / CANDIDATES_PER_STEP)?;
+        self.spend(dataset, 1 + nodes / NODES_PER_STEP)?;
         if self.depth == 1 && dataset.file().context().pool.distance.is_distant() {
             self.open_together(dataset, all, region, &candidates);
         }
 
-        // Halving the leading axes mostly ends in regions that one mapping covers, which need no fill.
+        let is_disjoint = candidates.len() < 2 || all.index.is_disjoint();
+        // Among mappings that may hide each other, halving the leading axes mostly ends in regions that one covers.
         let leading = &region.axes[..region.axes.len().saturating_sub(2)];
-        let halved = leading.iter().position(|axis| axis.span.count > 1);
-        let (mut overlaps, mut is_covered) = (SmallVec::<[_; 1]>::new(), false);
+        let halved = leading.iter().position(|axis| axis.span.count > 1).filter(|_| !is_disjoint);
+        let mut overlaps = SmallVec::<[_; 1]>::with_capacity(if is_disjoint { candidates.len() } else { 0 });
+        // How many of the region's elements are known to be mapped.
+        let mut covered = 0;
         for &(mapping, part) in candidates.iter().rev() {
             let mapping = &all.mappings[mapping];
             let Some(overlap) = Overlap::of(region, &mapping.target[part]) else { continue };
             if let (Some(axis), false) = (halved, overlaps.is_empty()) {
                 let count = region.axes[axis].span.count;
                 let front = self.map(dataset, all, &region.part(axis, 0..count / 2), layer, emit)?;
-                return Ok(front.max(self.map(
-                    dataset,
-                    all,
-                    &region.part(axis, count / 2..count),
-                    layer,
-                    emit,
-                )?));
+                let back = self.map(dataset, all, &region.part(axis, count / 2..count), layer, emit)?;
+                return Ok(front.max(back));
             }
-            is_covered = overlap.len() == region.len();
+            covered = overlap.len() + if is_disjoint { covered } else { 0 };
             overlaps.push((mapping, overlap));
-            if is_covered {
+            if covered == region.len() {
                 break;
             }
         }
-        if !is_covered {
+        if covered < region.len() {
             emit(Stretch { dataset, region, content: Content::Unmapped, via: &self.via, layer })?;
             layer += 1;
         }
-        overlaps
-            .iter()
-            .rev()
-            .try_fold(layer, |layer, (mapping, overlap)| self.follow(dataset, mapping, overlap, layer, emit))
+        // Mappings in one layer share the work of decoding their chunks.
+        let mut next = layer;
+        for (mapping, overlap) in overlaps.iter().rev() {
+            let own = if is_disjoint { layer } else { next };
+            next = next.max(self.follow(dataset, mapping, overlap, own, emit)?);
+        }
+        Ok(next)
     }
 
     fn follow(

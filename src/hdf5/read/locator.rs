@@ -76,6 +76,7 @@ impl Needs {
             Store::Chunked(index) => match lookup.chunk(dataset, index, piece.key)? {
                 None => Ok(()),
                 Some(entry) if dataset.filters().is_empty() => add_runs(entry.address),
+                Some(entry) if dataset.has_cached(piece.key, entry) => Ok(()),
                 Some(entry) => {
                     let start = file.offset_of(entry.address);
                     let share = (piece.end() * size) as f32 / index.bytes as f32;

@@ -9,6 +9,7 @@
 
 mod ahead;
 mod arrays;
+mod chunk_bytes;
 mod convert;
 mod crosswise;
 mod dataset;
@@ -18,13 +19,18 @@ mod locator;
 mod lookup;
 mod mapping;
 mod mover;
+mod open_chunks;
 mod pass;
 mod piece;
+mod planes;
 mod presence;
 mod reader;
 mod region;
+mod slice;
 mod stored;
 mod target;
+mod terms;
+mod units;
 mod written;
 
 pub use convert::{cast, convert_stored, is_native};
@@ -32,9 +38,11 @@ pub use flatten::Content;
 pub use locator::Locator;
 pub use mover::gather;
 pub use pass::Pass;
+pub use planes::{PlaneRun, not_as_planes};
 pub use presence::Presence;
 pub use reader::Reader;
 pub use region::{Axis, Region};
 pub use stored::{Portion, Repacking};
 pub use target::{Inspector, Origin, Run, Target, Unremarkable};
+pub use units::decoder_bytes;
 pub use written::Lack;

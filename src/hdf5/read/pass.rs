@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use super::ahead::{Ahead, Fetching, Locate};
 use super::reader::Reader;
+use super::terms::{Proceed, Reuse, Terms};
 use crate::error::{ErrorKind, Result};
 use crate::executor;
 use crate::hdf5::file::{Context, Dataset, verify};
@@ -16,6 +17,9 @@ pub struct Pass<'a, U> {
     pub threads: usize,
     /// Only distant storage has it called.
     pub locate: &'a Locate<'a, U>,
+    /// Each reader asks it every few milliseconds.
+    pub proceed: &'a Proceed<'a>,
+    pub reuse: Reuse,
 }
 
 /// What the readers of a pass report after each unit.
@@ -25,17 +29,32 @@ struct Reports {
     fetching: Fetching,
 }
 
-impl<U: Clone + Send> Pass<'_, U> {
+impl<'a, U: Clone + Send> Pass<'a, U> {
+    /// A pass that cannot be cancelled, and whose units end between chunks.
+    pub fn new(context: &'a Context, threads: usize, locate: &'a Locate<'a, U>) -> Self {
+        Self { context, threads, locate, proceed: &|| Ok(()), reuse: Reuse::OfDeepChunks }
+    }
+
+    /// The terms for some units, which takes a look at the first two.
+    fn terms_for<T>(&self, mut units: impl Iterator<Item = T>) -> (Terms<'a>, impl Iterator<Item = T>) {
+        let first = units.next();
+        let mut others = units.peekable();
+        let reuse = if others.peek().is_none() { Reuse::OfAnyChunk } else { self.reuse };
+        (Terms::new(reuse, self.proceed, &self.context.access.limits), first.into_iter().chain(others))
+    }
     /// Runs `work` on every unit and what goes with it, with one reader and one `W` for each thread.
     pub fn for_each<P: Send, W: Default>(
         &self,
         units: impl Iterator<Item = (U, P)> + Send,
         work: impl Fn(&mut Reader, &mut W, U, P) -> Result<()> + Sync,
     ) -> Result<()> {
+        let (terms, units) = self.terms_for(units);
         let reports = Reports::new();
         let outcome = std::thread::scope(|scope| {
             let mut units = Ahead::new(scope, units, &self.context.pool, self.locate, &reports.fetching);
-            executor::for_each(self.threads, &mut units, |(reader, worker), ((unit, payload), _held)| {
+            executor::for_each(self.threads, &mut units, |state: &mut (_, W), ((unit, payload), _held)| {
+                let (reader, worker) = state;
+                Reader::answer_to(reader, &terms);
                 let outcome = work(reader, worker, unit, payload);
                 reports.collect(reader);
                 outcome
@@ -51,11 +70,14 @@ impl<U: Clone + Send> Pass<'_, U> {
         work: impl Fn(&mut Reader, &mut W, U, &mut B) -> Result<()> + Sync,
         consume: impl FnMut(&mut B) -> Result<()> + Send,
     ) -> Result<()> {
+        let (terms, units) = self.terms_for(units);
         let reports = Reports::new();
         let outcome = std::thread::scope(|scope| {
             let units = units.map(|unit| (unit, ()));
             let mut units = Ahead::new(scope, units, &self.context.pool, self.locate, &reports.fetching);
-            let work = |(reader, worker): &mut (Reader, W), ((unit, ()), _held), result: &mut B| {
+            let work = |state: &mut (_, W), ((unit, ()), _held), result: &mut B| {
+                let (reader, worker) = state;
+                Reader::answer_to(reader, &terms);
                 let outcome = work(reader, worker, unit, result);
                 reports.collect(reader);
                 outcome

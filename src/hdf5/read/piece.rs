@@ -87,6 +87,29 @@ impl Piece {
     }
 }
 
+/// What some pieces take from their chunk, in its elements.
+pub struct Usage {
+    pub key: u64,
+    /// How many they take, counting twice any that two of them do.
+    pub len: u64,
+    /// The position of the first, and one more than that of the last.
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Usage {
+    pub fn of<'a>(pieces: impl Iterator<Item = &'a Piece>) -> Self {
+        let mut usage = Self { key: 0, len: 0, start: u64::MAX, end: 0 };
+        for piece in pieces {
+            usage.key = piece.key;
+            usage.len += piece.run.count * piece.outer.iter().map(|step| step.count).product::<u64>();
+            usage.start = usage.start.min(piece.from);
+            usage.end = usage.end.max(piece.end());
+        }
+        usage
+    }
+}
+
 /// Gives a region's piece of each chunk that it touches. A dataset without chunks counts as one.
 pub fn cut(region: &Region, dataset: &Dataset, emit: &mut dyn FnMut(Piece) -> Result<()>) -> Result<()> {
     let chunk_shape = dataset.chunk_shape().unwrap_or(dataset.shape());

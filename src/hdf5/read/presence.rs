@@ -87,7 +87,7 @@ impl Presence {
     }
 }
 
-impl Reader {
+impl Reader<'_> {
     /// Looks up the frames of a region whose output positions are frame numbers, so that its axes within a
     /// frame have a stride of 0.
     pub fn survey(&mut self, dataset: &Dataset, region: &Region, presence: &mut Presence) -> Result<()> {

@@ -2,16 +2,18 @@
 
 use std::ops::ControlFlow;
 
-use super::dataset::Slice;
+use super::chunk_bytes::absence;
 use super::flatten::{Content, Stretch};
 use super::locator::Locator;
 use super::pass::Pass;
-use super::reader::{Reader, absence};
+use super::reader::Reader;
 use super::region::Region;
+use super::slice::{Slice, ask};
 use super::target::Target;
 use crate::buffer::Buffer;
 use crate::dtype::Dtype;
 use crate::error::{Result, ensure};
+use crate::executor::{Holding, MOST_HELD_BYTES};
 use crate::geometry::Span;
 use crate::hdf5::file::Dataset;
 use crate::limits::product;
@@ -64,12 +66,13 @@ impl Dataset {
         let bytes = product([slice.region.len(), size as u64])?;
         ensure!(out.len() as u64 == bytes, Request, "the output holds {} bytes, not {bytes}", out.len());
         pages::prefer_huge(out);
-        let units = slice.units().filter_map(|unit| {
+        let cuts = slice.cuts(MOST_HELD_BYTES);
+        let units = cuts.units().filter_map(|unit| {
             let out = out.split_off_mut(..unit.len() as usize * size)?;
             Some((unit, out))
         });
         let work = |reader: &mut Reader, stored: &mut Buffer, unit: Region, out: &mut [u8]| {
-            ensure!(proceed().is_continue(), Cancelled, "the read was cancelled");
+            ask(proceed)?;
             match repacking {
                 Repacking::InPlace(finish) => slice.read(reader, &unit, out).map(|()| finish(out)),
                 Repacking::Copying(write) => {
@@ -78,7 +81,9 @@ impl Dataset {
                 }
             }
         };
-        slice.with_pass(|pass| pass.for_each(units, work))
+        let held_bytes = if matches!(repacking, Repacking::Copying(_)) { cuts.unit_bytes() } else { 0 };
+        let holding = Holding { by_each_thread: held_bytes, result: bytes };
+        slice.with_pass(&cuts, holding, proceed, |pass| pass.for_each(units, work))
     }
 
     /// Reads regions that together fill one output, as numbers of a type or else as stored bytes.
@@ -124,7 +129,7 @@ impl Dataset {
         let locate = |locator: &mut Locator, (): &()| {
             regions.iter().filter(|region| region.len() > 0).try_for_each(|region| locator.add(self, region))
         };
-        let pass = Pass { context: self.file().context(), threads: 1, locate: &locate };
+        let pass = Pass::new(self.file().context(), 1, &locate);
         pass.for_each(std::iter::once(((), output)), |reader, (): &mut (), (), output| work(reader, output))
     }
 

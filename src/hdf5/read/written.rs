@@ -33,7 +33,7 @@ pub enum Lack {
     Part,
 }
 
-impl Reader {
+impl Reader<'_> {
     /// Finds what the frames of a region lack. Its output positions count frames, as in [`Self::survey`].
     ///
     /// A dataset whose writer has closed it lacks nothing that could still come.

@@ -1,0 +1,272 @@
+//! The chunks that one reader has open, and the choice of those that go into the shared cache.
+
+use std::sync::Arc;
+
+use super::chunk_bytes::ChunkBytes;
+use super::lookup::Lookup;
+use super::piece::Usage;
+use super::terms::Reuse;
+use crate::codec::{Decoder, Pipeline, is_seekable};
+use crate::error::Result;
+use crate::geometry::strides;
+use crate::hdf5::file::{CACHE_BYTES, CachedChunk, ChunkIndex, Dataset, Store};
+use crate::hdf5::format::layout::ChunkEntry;
+use crate::limits::within;
+
+/// How many chunks, and how many decoded bytes beyond one chunk's, stay open for the next target.
+const MOST_OPEN: usize = 64;
+const MOST_OPEN_BYTES: u64 = 48 << 20;
+/// Of the chunks that a brief read uses up, so many bytes are cached in case it is repeated.
+const MOST_USED_UP_BYTES: u64 = 8 << 20;
+/// Any part of a seekable chunk may cost as much as decoding this many bytes, which is a large block of Blosc.
+const COST_OF_A_PART: u64 = 256 << 10;
+
+#[derive(Default)]
+pub struct OpenChunks {
+    /// The chunks that the next target may want more of.
+    kept: Vec<OpenChunk>,
+    #[expect(clippy::vec_box, reason = "decoders are large, and move in and out for every chunk")]
+    idle: Vec<Box<Decoder>>,
+    /// The decoded size of the chunks that it has cached although it used them up.
+    used_up_bytes: u64,
+    /// The most by which the share of a chunk's stored bytes that was read has passed that of its decoded ones.
+    pub excess: Option<f32>,
+}
+
+/// A chunk, or the contiguous values of a dataset.
+pub struct OpenChunk {
+    dataset: Dataset,
+    key: u64,
+    entry: ChunkEntry,
+    /// The decoded bytes that it holds in memory.
+    pub held_bytes: u64,
+    is_sampled: bool,
+    contents: Contents,
+}
+
+enum Contents {
+    Own(Box<Decoder>),
+    Shared(Arc<CachedChunk>),
+}
+
+impl OpenChunk {
+    pub fn bytes(&mut self) -> ChunkBytes<'_> {
+        match &mut self.contents {
+            Contents::Own(decoder) => ChunkBytes::Decoded(decoder),
+            Contents::Shared(cached) => ChunkBytes::Memory(cached.bytes()),
+        }
+    }
+
+    pub fn is(&self, dataset: &Dataset, key: u64) -> bool {
+        self.key == key && self.dataset.id() == dataset.id()
+    }
+}
+
+impl OpenChunks {
+    /// Closes the chunks that are not wanted any more.
+    pub fn retain(&mut self, is_wanted: impl Fn(&OpenChunk) -> bool) {
+        for chunk in self.kept.extract_if(.., |chunk| !is_wanted(chunk)) {
+            if let Contents::Own(decoder) = chunk.contents {
+                self.idle.push(decoder);
+            }
+        }
+    }
+
+    /// Opens a chunk of which some is about to be used. None where the file stores no such thing.
+    pub fn open(
+        &mut self,
+        lookup: &mut Lookup,
+        dataset: &Dataset,
+        usage: &Usage,
+        reuse: Reuse,
+    ) -> Result<Option<OpenChunk>> {
+        let key = usage.key;
+        if let Some(at) = self.kept.iter().position(|chunk| chunk.is(dataset, key)) {
+            return Ok(Some(self.kept.swap_remove(at)));
+        }
+        let (entry, total) = match &dataset.stored.store {
+            Store::Chunked(index) => {
+                within!(
+                    dataset.file().limits(),
+                    chunk_bytes,
+                    index.bytes,
+                    "a chunk holds {} bytes",
+                    index.bytes
+                );
+                (lookup.chunk(dataset, index, key)?, index.bytes)
+            }
+            Store::Contiguous(address) => {
+                let size = dataset.len() * dataset.stored.datatype.size as u64;
+                (address.map(|address| ChunkEntry { address, size, filter_mask: 0 }), size)
+            }
+            _ => (None, 0),
+        };
+        let Some(entry) = entry else { return Ok(None) };
+        let chunk = |contents, held_bytes| {
+            Ok(Some(OpenChunk {
+                dataset: dataset.clone(),
+                key,
+                entry,
+                held_bytes,
+                is_sampled: false,
+                contents,
+            }))
+        };
+        let Some(cached) = self.place_in_cache(dataset, entry, usage, reuse) else {
+            let decoder = self.start_decoder(lookup, dataset, entry, total)?;
+            return chunk(Contents::Own(decoder), if is_seekable(dataset.filters()) { 0 } else { total });
+        };
+        cached.fill(|| {
+            let mut decoder = self.start_decoder(lookup, dataset, entry, total)?;
+            let decoded = decoder.take_all()?;
+            dataset.sample_read(
+                lookup.view(dataset.file())?,
+                Some((key, entry)),
+                decoder.stored_reached() as u64,
+            )?;
+            self.idle.push(decoder);
+            Ok(decoded)
+        })?;
+        chunk(Contents::Shared(cached), total)
+    }
+
+    fn start_decoder(
+        &mut self,
+        lookup: &mut Lookup,
+        dataset: &Dataset,
+        entry: ChunkEntry,
+        total: u64,
+    ) -> Result<Box<Decoder>> {
+        let file = dataset.file();
+        // libhdf5 ignores whatever follows the values of a chunk that was written past all filters.
+        let size = if entry.filter_mask == u32::MAX { entry.size.min(total) } else { entry.size };
+        let pipeline = Pipeline {
+            filters: dataset.filters(),
+            skipped: entry.filter_mask,
+            registry: &file.context().access.registry,
+            element_size: dataset.stored.datatype.size,
+            total: total as usize,
+        };
+        let mut decoder = self.idle.pop().unwrap_or_default();
+        decoder.open(lookup.view(file)?, file.offset_of(entry.address), size, pipeline)?;
+        Ok(decoder)
+    }
+
+    /// The place of a chunk that is worth decoding whole and keeping. Any other takes no lock and no fresh memory.
+    fn place_in_cache(
+        &mut self,
+        dataset: &Dataset,
+        entry: ChunkEntry,
+        usage: &Usage,
+        reuse: Reuse,
+    ) -> Option<Arc<CachedChunk>> {
+        let index = dataset.index().filter(|_| !dataset.filters().is_empty())?;
+        let place = || dataset.place_in_cache(usage.key, entry, index.bytes);
+        if is_seekable(dataset.filters()) {
+            // Its parts are read on their own until they have cost about as much as the whole would have.
+            let is_thin =
+                usage.len * (dataset.stored.datatype.size as u64) < COST_OF_A_PART.min(index.bytes / 2);
+            let is_candidate = reuse == Reuse::OfAnyChunk && is_thin && index.bytes <= CACHE_BYTES;
+            return is_candidate
+                .then(place)
+                .filter(|cached| cached.visit() > index.bytes.div_ceil(COST_OF_A_PART));
+        }
+        let filled = Filled::of(index, usage.key);
+        let leaves_planes = usage.start >= filled.plane_len || !filled.is_in_last_plane(usage.end);
+        let is_worth_it = match reuse {
+            Reuse::OfDeepChunks => leaves_planes && is_deep(index),
+            Reuse::OfCutChunks => leaves_planes,
+            Reuse::OfAnyChunk if usage.len < filled.len => true,
+            Reuse::OfAnyChunk => {
+                self.used_up_bytes += index.bytes;
+                self.used_up_bytes <= MOST_USED_UP_BYTES
+            }
+        };
+        is_worth_it.then(place)
+    }
+
+    /// Notes how much of a chunk was read, and closes it unless the next target is likely to want more of it.
+    pub fn retire(
+        &mut self,
+        lookup: &mut Lookup,
+        chunk: OpenChunk,
+        usage: &Usage,
+        reuse: Reuse,
+        has_more_rows: bool,
+    ) -> Result<()> {
+        let OpenChunk { dataset, key, entry, .. } = &chunk;
+        let index = dataset.index();
+        match &chunk.contents {
+            Contents::Own(decoder) => {
+                let reached = decoder.stored_reached() as u64;
+                if let Some(index) = index {
+                    let decoded_share =
+                        (usage.end * dataset.stored.datatype.size as u64) as f32 / index.bytes as f32;
+                    let excess = reached as f32 / entry.size as f32 - decoded_share;
+                    self.excess = Some(self.excess.map_or(excess, |known| known.max(excess)));
+                }
+                // Contiguous values are one long chunk, so each read of them is a place of its own.
+                if !chunk.is_sampled || index.is_none() {
+                    dataset.sample_read(
+                        lookup.view(dataset.file())?,
+                        index.map(|_| (*key, *entry)),
+                        reached,
+                    )?;
+                }
+            }
+            // A pass goes from front to back, so it is done with a chunk at its last plane.
+            Contents::Shared(_) => {
+                let is_done = index.is_some_and(|index| Filled::of(index, *key).is_in_last_plane(usage.end));
+                if is_done && (reuse != Reuse::OfAnyChunk || chunk.held_bytes > CACHE_BYTES) {
+                    dataset.stored.cache.release(*key);
+                }
+            }
+        }
+
+        let has_more = match index {
+            Some(index) => (has_more_rows || is_deep(index)) && usage.end < Filled::of(index, *key).end,
+            None => has_more_rows,
+        };
+        let has_room = || {
+            self.kept.len() < MOST_OPEN
+                && self.kept.iter().map(|kept| kept.held_bytes).sum::<u64>() < MOST_OPEN_BYTES
+        };
+        if has_more && has_room() {
+            self.kept.push(OpenChunk { is_sampled: true, ..chunk });
+        } else if let Contents::Own(decoder) = chunk.contents {
+            self.idle.push(decoder);
+        }
+        Ok(())
+    }
+}
+
+/// Whether a chunk holds several images.
+fn is_deep(index: &ChunkIndex) -> bool {
+    index.shape().iter().rev().skip(2).any(|&len| len > 1)
+}
+
+/// The elements of a chunk that lie within its dataset.
+struct Filled {
+    len: u64,
+    /// One more than the position in the chunk of the last.
+    end: u64,
+    /// How many positions one index takes along the chunk's first axis that is longer than 1.
+    plane_len: u64,
+}
+
+impl Filled {
+    fn of(index: &ChunkIndex, key: u64) -> Self {
+        let shape = index.filled_shape(key).unwrap_or_else(|| index.shape().into());
+        let strides = strides(index.shape());
+        Self {
+            len: shape.iter().product(),
+            end: 1 + shape.iter().zip(&strides).map(|(len, stride)| (len - 1) * stride).sum::<u64>(),
+            plane_len: index.shape().iter().position(|&len| len > 1).map_or(1, |axis| strides[axis]),
+        }
+    }
+
+    /// Whether the element before the position `end` is in its last plane.
+    fn is_in_last_plane(&self, end: u64) -> bool {
+        (end - 1) / self.plane_len == (self.end - 1) / self.plane_len
+    }
+}
