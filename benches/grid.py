@@ -1,7 +1,7 @@
 """Times every way of reading beside h5py, on a grid of chunk shapes and codecs, at two sizes.
 
-It checks each answer against NumPy's, and prints the worst and the median gain of each way. Where h5py can only hand
-the frames to NumPy, its time is that of reading them alone. `--all` prints every cell.
+It checks each answer against NumPy's, and prints the worst and the median gain of each way. Where h5py hands the
+frames to NumPy, both their times count. `--all` prints every cell.
 """
 
 import argparse
@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +40,9 @@ GRID_CODECS = ("none", "gzip", "lzf", "zstd", "bslz4", "blosc")
 UNCHUNKED = ("contiguous", "interleaved", "stacked")
 WINDOW = np.s_[:, 96:160, 80:144]
 RINGS = np.arange(0, 130, 10)
-# A timing is repeated until this many seconds are spent, but at most so many times.
-ENOUGH_SECONDS, MOST_REPEATS = 0.03, 5
+# A timing is repeated until this many seconds are spent, but at most so many times. Only a long one is
+# taken just once.
+ENOUGH_SECONDS, MOST_REPEATS, LONG_SECONDS = 0.02, 5, 0.25
 
 
 def write(path: Path, frames: Array, layout: str, codec: str) -> None:
@@ -70,9 +71,9 @@ class Way:
     name: str
     ours: Callable[[Path], Any]
     theirs: Callable[[Any], Any]
-    # What NumPy must still do with h5py's result, which is not timed.
+    # What NumPy must still do with h5py's result.
     finish: Callable[[Any], Any] = np.asarray
-    # The same for ours.
+    # Makes our result comparable, and is not timed.
     as_array: Callable[[Any], Any] = np.asarray
 
 
@@ -84,17 +85,26 @@ def dataset(path: Path) -> Any:
     return h5frames.File(path)["d"]
 
 
+def by_h5py(path: Path) -> Any:
+    return h5py.File(path)["d"]
+
+
+def opening(opened: Callable[[Path], Any], access: Callable[[Any], Any], path: Path) -> Any:
+    return access(opened(path))
+
+
 def whole(frames: Any) -> Any:
     return frames[...]
 
 
-def loop(frames: Any, count: int) -> list[Array]:
-    return [frames[i] for i in range(count)]
+def loop(frames: Any, count: int) -> list[int]:
+    return [frames[i][100, 100] for i in range(count)]
 
 
 def ring_sums(frames: Array) -> Array:
     ring = np.digitize(np.hypot(*(np.indices((SIDE, SIDE)) - SIDE // 2)), RINGS)
-    return np.stack([frames[:, ring == number].sum(1) for number in range(1, len(RINGS))], 1)
+    weights = (ring.reshape(-1, 1) == np.arange(1, len(RINGS))).astype("f4")
+    return frames.reshape(len(frames), -1).astype("f4") @ weights
 
 
 def ways(count: int, looped: int, binary: str) -> Iterator[Way]:
@@ -117,14 +127,18 @@ def ways(count: int, looped: int, binary: str) -> Iterator[Way]:
             ("every third pixel", lambda d: d[::3, ::3, ::3]),
             ("a loop over frames", lambda d: loop(d, looped)),
         ]:
-            yield Way(f"{name}: {title}", lambda path, a=access, o=opened: a(o(path)), access)  # type: ignore[misc]
+            yield Way(f"{name}: {title}", partial(opening, opened, access), access)
         yield Way(
             f"{name}: random frames",
-            lambda path, o=opened: o(path)[picks],  # type: ignore[misc]
+            partial(opening, opened, lambda d: d[picks]),
             lambda d: d[np.sort(picks)],
             lambda frames: frames[in_order],
         )
-    yield Way("Batches", lambda path: list(stack(path).batches(16)), whole, as_array=np.concatenate)
+    yield Way(
+        "Batches",
+        lambda path: [batch[0, 100, 100] for batch in stack(path).batches(16)],
+        lambda d: [d[first : first + 16][0, 100, 100] for first in range(0, count, 16)],
+    )
     yield Way("Sum", lambda path: stack(path).sum(), whole, lambda frames: frames.sum(0))
     yield Way("Variance", lambda path: stack(path).sum(op="var"), whole, lambda frames: frames.var(0))
     yield Way("Stats", lambda path: stack(path).stats()["total"], whole, lambda frames: frames.sum((1, 2)))
@@ -149,7 +163,7 @@ def ways(count: int, looped: int, binary: str) -> Iterator[Way]:
 
 def best(action: Callable[[], Any]) -> tuple[float, Any]:
     times: list[float] = []
-    while len(times) < MOST_REPEATS and sum(times) < ENOUGH_SECONDS:
+    while len(times) < MOST_REPEATS and sum(times) < ENOUGH_SECONDS or len(times) == 1 and times[0] < LONG_SECONDS:
         result = None
         start = time.perf_counter()
         result = action()
@@ -178,15 +192,16 @@ class Size:
             if names and not any(name in way.name for name in names):
                 continue
             if (way.name, looped) not in self.answers:
-                self.answers[way.name, looped] = way.finish(way.theirs(self.frames))
-            own, result = best(lambda way=way: way.ours(path))  # type: ignore[misc]
-            expected, got = self.answers[way.name, looped], way.as_array(result)
+                self.answers[way.name, looped] = best(partial(way.finish, way.theirs(self.frames)))
+            own, result = best(partial(way.ours, path))
+            numpy_seconds, expected = self.answers[way.name, looped]
+            got = way.as_array(result)
             if not (np.array_equal(got, expected) or np.allclose(got, expected, rtol=1e-9)):
                 raise SystemExit(f"{way.name} is wrong on {path.name}")
             key = getattr(way.theirs, "__code__", None)
             if key not in theirs:
-                theirs[key] = best(lambda way=way: way.theirs(h5py.File(path)["d"]))[0]  # type: ignore[misc]
-            seconds[way.name] = own, theirs[key]
+                theirs[key] = best(partial(opening, by_h5py, way.theirs, path))[0]
+            seconds[way.name] = own, theirs[key] + numpy_seconds
         return seconds
 
 

@@ -25,15 +25,19 @@ const ADDRESS_SPACE_PER_THREAD: u64 = 256 << 20;
 const MOST_SPARE_RESULTS: usize = 8;
 
 /// How many threads to use when `wanted` are asked for; 0 asks for every core that the process may use.
+pub fn threads(wanted: usize) -> usize {
+    if wanted == 0 { *CORES } else { wanted.min(MOST_THREADS) }
+}
+
+/// How many threads may be started when `wanted` are.
 ///
 /// Under a limit on memory there may be fewer. Threads that used it up would leave none for the small
 /// allocations whose failure aborts a process.
-pub fn threads(wanted: usize) -> usize {
-    let wanted = if wanted == 0 { *CORES } else { wanted.min(MOST_THREADS) };
-    if wanted > 1
+pub fn affordable(wanted: usize) -> usize {
+    if wanted > 0
         && let Some(limit) = memory_limit()
     {
-        return wanted.min(1 + (limit / ADDRESS_SPACE_PER_THREAD) as usize);
+        return wanted.min((limit / ADDRESS_SPACE_PER_THREAD) as usize);
     }
     wanted
 }
@@ -132,7 +136,7 @@ fn run<U: Send, W: Default, B: Default + Send>(
 ) -> Result<()> {
     // A look at the first units avoids starting threads that would find nothing to do.
     let first_units: Vec<U> = units.take(threads).collect();
-    let extra_threads = first_units.len().saturating_sub(1);
+    let extra_threads = affordable(first_units.len().saturating_sub(1));
     let mut units = first_units.into_iter().chain(units);
 
     let queue = Queue {
@@ -151,7 +155,7 @@ fn run<U: Send, W: Default, B: Default + Send>(
         // The idle threads of a pool spin, which costs more than the work where they outnumber the cores.
         thread::scope(|scope| {
             let start = |_| thread::Builder::new().spawn_scoped(scope, || queue.serve(work)).ok();
-            let helpers: Vec<_> = (0..self::threads(extra_threads)).map_while(start).collect();
+            let helpers: Vec<_> = (0..extra_threads).map_while(start).collect();
             queue.serve(work);
             helpers
                 .into_iter()

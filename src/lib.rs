@@ -51,6 +51,7 @@ pub mod reduce;
 mod remedy;
 mod request;
 mod scan;
+mod short_copies;
 mod simd;
 mod storage;
 mod url;

@@ -91,6 +91,14 @@ impl Decoder {
         }
     }
 
+    /// Says that runs which start `step` bytes apart are going to be copied, up to `end`.
+    pub fn expect(&mut self, step: usize, end: usize) {
+        // Only without a filter do those say which stored bytes are needed.
+        if self.active.is_none() {
+            self.input.expect(step, end);
+        }
+    }
+
     /// The block that holds an element of `size` bytes, if the chunk has that as bit planes.
     pub fn planes(&mut self, size: usize, element: usize) -> Result<Option<PlanesFrom<'_>>> {
         ensure!((element + 1) * size <= self.len, Damaged, "a read passes the end of its chunk");

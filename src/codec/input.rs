@@ -35,6 +35,10 @@ impl Input {
         Ok(std::mem::take(&mut self.replacement))
     }
 
+    pub fn expect(&mut self, step: usize, end: usize) {
+        self.stored.expect(step, end);
+    }
+
     pub fn stored_reached(&self) -> usize {
         self.stored.reached()
     }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::codec::{has_bit_planes, is_seekable};
 use crate::executor::MOST_HELD_BYTES;
 use crate::geometry::cut;
-use crate::hdf5::read::decoder_bytes;
+use crate::hdf5::read::{BYTES_PER_MAPPING, decoder_bytes};
 use crate::prepare::suits_planes;
 use crate::request::Plan;
 use crate::scan::AxisKind;
@@ -24,7 +24,9 @@ const DEEP_BAND_GROWTH: u64 = 4;
 const PLANE_BAND_FRAMES: u64 = 32;
 /// A dataset is worth deep bands if it holds at least this share of one, as each module of a large detector does.
 const LEAST_SHARE_OF_A_DEEP_BAND: u64 = 64;
-const MOST_FRAMES: u64 = 1 << 12;
+const MOST_FRAMES: u64 = 1 << 14;
+/// Where a frame has more virtual mappings than this, and small ones, each is followed for many frames at once.
+const MANY_STRETCHES: u64 = 8;
 /// A band that is to be transposed has at least this many rows, so that whole cache lines are written.
 const TRANSPOSED_ROWS: u64 = 32;
 const CACHE_LINE: u64 = 64;
@@ -93,7 +95,12 @@ impl Chunking {
         };
         // Whatever is wrong with the frame is for the read to report.
         let Some(frame) = plan.frames.numbers(0..1).next() else { return chunking };
-        let Some(leaf) = plan.scan.first_leaf(frame) else { return chunking };
+        let Some((leaf, stretches)) = plan.scan.first_leaf(frame) else { return chunking };
+        let stretch_bytes = (height * width * plan.scan.dtype.size() as u64).div_ceil(stretches).max(1);
+        if stretches > MANY_STRETCHES && stretch_bytes < BYTES_PER_MAPPING / 2 && is_seekable(leaf.filters())
+        {
+            return Self { frames: BYTES_PER_MAPPING / stretch_bytes, is_interleaved: true, ..chunking };
+        }
         let shape = leaf.shape();
         chunking.is_seekable = is_seekable(leaf.filters());
         chunking.is_filtered = !leaf.filters().is_empty();

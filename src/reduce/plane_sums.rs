@@ -15,7 +15,7 @@ use crate::request::Invalid;
 use crate::simd::{Level, vectorised};
 
 /// A sum has up to this many more bits than a pixel, which bounds the frames of a band.
-const CARRY_PLANES: usize = 12;
+const CARRY_PLANES: usize = 14;
 
 type Plane = [u64; GROUP_WORDS];
 

@@ -8,7 +8,7 @@ use super::band::Band;
 use super::per_frame::entries_of;
 use super::reducer::{Needs, Outline, Pixel, Reducer};
 use crate::buffer::{Buffer, Values};
-use crate::dtype::{Dtype, Element, Real};
+use crate::dtype::{Dtype, Element, MOST_PARTIAL_TERMS, Real};
 use crate::error::Result;
 use crate::limits::{reserve, zeroed};
 use crate::prepare::{add, exact};
@@ -154,19 +154,21 @@ impl<T: Pixel> Reducer for Measure<T> {
 
 impl<W: Real> Tally<W> {
     /// Adds some rows to the total and the moments, and says whether no sum overflowed.
-    fn add_sums<S: Real>(&mut self, values: &[S], first_row: usize, columns: &mut [W]) -> bool {
-        let mut is_exact = vectorised!({
-            let mut is_exact = true;
-            columns.fill(W::default());
-            for (row, values) in (first_row..).zip(values.chunks_exact(columns.len())) {
-                is_exact &= add(columns, values);
-                self.moments[0] += row as f64 * row_total::<S, W>(values);
+    fn add_sums<S: Real>(&mut self, values: &[S], first_row: usize, columns: &mut [S::Partial]) -> bool {
+        let mut is_exact = true;
+        let first_rows = (first_row..).step_by(MOST_PARTIAL_TERMS);
+        for (first_row, values) in first_rows.zip(values.chunks(MOST_PARTIAL_TERMS * columns.len())) {
+            vectorised!({
+                columns.fill(Default::default());
+                for (row, values) in (first_row..).zip(values.chunks_exact(columns.len())) {
+                    is_exact &= add(columns, values);
+                    self.moments[0] += row as f64 * row_total(values);
+                }
+            });
+            for (column, sum) in columns.iter().enumerate() {
+                self.moments[1] += column as f64 * sum.to_f64();
+                is_exact &= add(std::slice::from_mut(&mut self.total), std::slice::from_ref(sum));
             }
-            is_exact
-        });
-        for (column, sum) in columns.iter().enumerate() {
-            self.moments[1] += column as f64 * sum.to_f64();
-            is_exact &= add(std::slice::from_mut(&mut self.total), std::slice::from_ref(sum));
         }
         is_exact
     }
@@ -199,13 +201,17 @@ impl<W: Real> Tally<W> {
 
 /// The sum of a row. Only the centre of mass uses it, so it need not be exact.
 #[inline(always)]
-fn row_total<S: Real, W: Real>(values: &[S]) -> f64 {
+fn row_total<S: Real>(values: &[S]) -> f64 {
     if const { S::DTYPE.is_integer() && S::DTYPE.size() < 8 } {
-        let mut sum = W::default();
-        for value in values {
-            sum = sum.plus(value.cast());
+        let mut total = 0.0;
+        for values in values.chunks(MOST_PARTIAL_TERMS) {
+            let mut sum = S::Partial::default();
+            for value in values {
+                sum = sum.plus(value.cast());
+            }
+            total += sum.to_f64();
         }
-        return sum.to_f64();
+        return total;
     }
     let mut lanes = [0.0f64; LANES];
     for values in values.chunks(LANES) {

@@ -214,21 +214,24 @@ impl Scan {
         }
     }
 
-    /// A dataset that stores some of a frame or, if its volume is absent, of one like it.
-    pub fn first_leaf(&self, frame: u64) -> Option<Dataset> {
+    /// A dataset that stores some of a frame or, if its volume is absent, of one like it. It comes with the number
+    /// of stretches that the frame is put together from.
+    pub fn first_leaf(&self, frame: u64) -> Option<(Dataset, u64)> {
         let volume = self.volume_of(frame);
         let dataset = volume.open(self.frame_shape).ok().or(volume.series.sample.as_ref())?;
         let last = volume.series.frames_in(dataset).checked_sub(1)?;
         let frames = Span::single(last.min(frame - volume.frames.start));
         let mut first = None;
+        let mut stretches = 0;
         let mut note = |leaf: &Dataset, content: Content| {
+            stretches += 1;
             if first.is_none() && matches!(content, Content::Stored) {
                 first = Some(leaf.clone());
             }
         };
         let visit = |region: &Region| Reader::default().leaves(dataset, region, &mut note);
         volume.series.regions(dataset, frames, self.by_frame(), visit).ok()?;
-        first
+        Some((first?, stretches))
     }
 
     /// The geometry that the first source states.

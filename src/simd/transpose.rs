@@ -5,6 +5,10 @@ use std::mem::MaybeUninit;
 use super::kernel::Kernel;
 use super::level::Level;
 use super::vector::Vector;
+use crate::short_copies::copy_spaced;
+
+/// The largest element that the kernels take whole.
+const WIDEST: usize = 8;
 
 impl Level {
     /// Fills `out` with the elements of a bit-transposed block from number `first` on.
@@ -18,7 +22,23 @@ impl Level {
 
     /// Fills `out` with the elements of a byte-shuffled block from number `first` on.
     pub fn unshuffle(self, planes: &[u8], size: usize, first: usize, out: &mut [u8]) {
-        self.dispatch(Transpose::<false> { planes, plane_len: planes.len() / size, size, first, out });
+        /// How many elements of an odd size are put together at a time, so that they stay in the first-level cache.
+        const AT_A_TIME: usize = 256;
+        let plane_len = planes.len() / size;
+        let part_size = 1 << size.ilog2().min(WIDEST.ilog2());
+        if part_size == size {
+            return self.dispatch(Transpose::<false> { planes, plane_len, size, first, out });
+        }
+        // Any other element is made of parts of a size that the kernel has, and its last part overlaps the one before.
+        let mut parts = [0; AT_A_TIME * WIDEST];
+        for (first, out) in (first..).step_by(AT_A_TIME).zip(out.chunks_mut(AT_A_TIME * size)) {
+            let parts = &mut parts[..out.len() / size * part_size];
+            for byte in (0..size).step_by(part_size).map(|byte| byte.min(size - part_size)) {
+                let planes = &planes[byte * plane_len..][..part_size * plane_len];
+                self.dispatch(Transpose::<false> { planes, plane_len, size: part_size, first, out: parts });
+                copy_spaced(parts, part_size, &mut out[byte..], size, part_size);
+            }
+        }
     }
 }
 

@@ -20,7 +20,7 @@ pub enum Io {
     Mmap,
     /// Always positional reads.
     Read,
-    /// A memory map where a local disk answers at once, for a program that handles `SIGBUS`.
+    /// A memory map where a local disk answers at once and the threads are few, for a program that handles `SIGBUS`.
     MmapLocal,
 }
 

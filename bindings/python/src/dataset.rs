@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::ops::Range;
 
+use crate::basic_index::BasicIndex;
 use h5frames::{Dtype, Span};
-use numpy::PyArray1;
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::array;
@@ -94,6 +95,38 @@ impl Dataset {
         let out = out.as_slice_mut()?;
         let watch = Watch::new();
         watch.run(py, || self.0.read_into_bytes(&spans(part), dtype.0, out, || watch.poll(|_| Ok(()))))
+    }
+
+    /// The numbers that a basic index selects, or None for any other index.
+    fn read_basic<'py>(
+        &self,
+        key: &Bound<'py, PyAny>,
+        dtype: &Bound<'py, PyAny>,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let Some(index) = BasicIndex::parse(key, self.0.shape()) else { return Ok(None) };
+        let own = self.0.dtype().or_raise(key.py())?;
+        let watch = Watch::new();
+        let read = |out: &mut [u8]| {
+            watch.run(key.py(), || self.0.read_into_bytes(&index.spans, own, out, || watch.poll(|_| Ok(()))))
+        };
+        index.read(dtype, own.size(), read).map(Some)
+    }
+
+    fn read_picked_into(
+        &self,
+        indices: PyReadonlyArray1<'_, u64>,
+        others: Spans,
+        dtype: Parsed<Dtype>,
+        out: &Bound<'_, PyArray1<u8>>,
+    ) -> PyResult<()> {
+        let py = out.py();
+        let indices = indices.as_slice()?;
+        let mut out = array::borrow(out)?;
+        let out = out.as_slice_mut()?;
+        let watch = Watch::new();
+        watch.run(py, || {
+            self.0.read_picked_into_bytes(indices, &spans(others), dtype.0, out, || watch.poll(|_| Ok(())))
+        })
     }
 
     fn read_packed_into(&self, py: Python<'_>, part: Spans, out: &Bound<'_, PyArray1<u8>>) -> PyResult<()> {

@@ -5,6 +5,7 @@
 //! there gives their types.
 
 mod array;
+mod basic_index;
 mod batches;
 mod column;
 mod dataset;

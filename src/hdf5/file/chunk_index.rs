@@ -42,6 +42,8 @@ pub struct ChunkIndex {
     pub key_strides: Axes<u64>,
     /// The size of a decoded chunk.
     pub bytes: u64,
+    /// Whether no chunk reaches past the dataset's shape.
+    has_whole_chunks: bool,
 }
 
 #[derive(Clone, Default)]
@@ -85,7 +87,9 @@ impl ChunkIndex {
         let mut key_strides = strides(&slots);
         key_strides[..=slowest].rotate_left(1);
         let bytes = product(layout.shape.iter().copied().chain([layout.element_size]))?;
-        Ok(Self { layout, extent: space.shape.clone(), grid, key_strides, bytes })
+        let has_whole_chunks =
+            space.shape.iter().zip(&layout.shape).all(|(len, chunk)| len.is_multiple_of(*chunk));
+        Ok(Self { layout, extent: space.shape.clone(), grid, key_strides, bytes, has_whole_chunks })
     }
 
     pub fn shape(&self) -> &[u64] {
@@ -149,6 +153,9 @@ impl ChunkIndex {
 
     /// How much of a chunk lies inside the dataset along each axis.
     pub fn filled_shape(&self, key: u64) -> Option<Axes<u64>> {
+        if self.has_whole_chunks {
+            return Some(self.shape().into());
+        }
         let coordinates = self.coordinates(key)?;
         let filled = |(axis, len): (usize, &u64)| (self.extent[axis] - coordinates[axis] * len).min(*len);
         Some(self.shape().iter().enumerate().map(filled).collect())

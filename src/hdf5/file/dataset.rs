@@ -1,9 +1,9 @@
 //! Datasets: their description, and where their values are stored. The `read` layer reads them.
 
 use std::fmt;
-use std::ops::Range;
+
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::attribute::Attribute;
 use super::chunk_cache::{CachedChunk, ChunkCache, ChunkVersion};
@@ -22,7 +22,8 @@ use crate::hdf5::format::layout::ChunkEntry;
 use crate::hdf5::format::object_header::{ObjectHeader, kind};
 use crate::hdf5::format::{Metadata, UNLIMITED, fill, filters, layout};
 use crate::limits::{product, reserve};
-use crate::storage::MOST_IN_FLIGHT;
+use crate::lock::lock;
+use crate::storage::{MOST_IN_FLIGHT, View};
 
 /// An array in a file. Clones share it.
 ///
@@ -65,8 +66,8 @@ pub struct Stored {
     pub storage_checksum: u32,
     /// The generation of its file in which it was last known to be unchanged.
     pub verified: AtomicU64,
-    /// The whole of a short chunk index, with the generation of its file in which that was read.
-    short_index: OnceLock<(u64, Page)>,
+    /// The page of its chunk index that was read last, with the generation of its file then.
+    latest_page: Mutex<Option<(u64, Page)>>,
 }
 
 /// A checksum of the messages that say how a dataset's values are stored. Appending changes none of them.
@@ -169,7 +170,7 @@ impl Dataset {
             raw_files: segments.iter().map(|_| OnceLock::new()).collect(),
             verified: place.file.stored().generation().into(),
             storage_checksum: storage_checksum(header)?,
-            short_index: OnceLock::new(),
+            latest_page: Mutex::default(),
             cache: ChunkCache::default(),
             filters: filters.unwrap_or_default(),
             place,
@@ -327,18 +328,25 @@ impl Dataset {
         let file = self.file();
         let Some(index) = self.index().filter(|index| index.key_count() <= MOST_CHUNKS) else { return };
         if file.context().pool.distance.is_distant() && !file.superblock().is_live {
-            let generation = file.stored().generation();
-            let page = file.view().and_then(|view| index.page(&file.metadata(&view), 0));
-            if let Ok(page @ Page { keys: Range { end: u64::MAX, .. }, .. }) = page {
-                self.stored.short_index.get_or_init(|| (generation, page));
-            }
+            let _ = file.view().and_then(|view| self.page(&view, index, 0));
         }
     }
 
-    /// What [`Self::keep_short_index`] kept, unless the file has been written to since.
-    pub(crate) fn short_index(&self) -> Option<Page> {
-        let (generation, page) = self.stored.short_index.get()?;
-        (*generation == self.file().stored().generation()).then(|| page.clone())
+    /// The page of its chunk index around a key. The next read mostly wants the same one, so it is kept.
+    pub(crate) fn page(&self, view: &View, index: &ChunkIndex, key: u64) -> Result<Page> {
+        let file = self.file();
+        let generation = file.stored().generation();
+        if let Some((then, page)) = &*lock(&self.stored.latest_page)
+            && *then == generation
+            && page.keys.contains(&key)
+        {
+            return Ok(page.clone());
+        }
+        let page = index.page(&file.metadata(view), key)?;
+        if !file.superblock().is_live {
+            *lock(&self.stored.latest_page) = Some((generation, page.clone()));
+        }
+        Ok(page)
     }
 
     /// Looks up many pages of the index at once, so that their nodes are in memory. Returns the key after them.

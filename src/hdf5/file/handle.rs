@@ -18,8 +18,11 @@ use crate::hdf5::format::{Metadata, ReadAt};
 use crate::limits::Limits;
 use crate::lock::lock;
 use crate::storage::reach::{Candidate, Reach, Referrer, path_from, tidy};
-use crate::storage::{Pool, Stamp, Storage, StoredFile, View};
+use crate::storage::{Io, Pool, Stamp, Storage, StoredFile, View};
 use crate::url::without_secrets;
+
+/// The pages that each thread has mapped count as memory, so more threads than this use positional reads.
+const MOST_THREADS_ON_A_MAP: usize = 4;
 
 /// What a file shares with every file that it leads to.
 pub struct Context {
@@ -35,7 +38,9 @@ pub struct Context {
 
 impl Context {
     pub fn new(access: Access) -> Arc<Self> {
-        let pool = Arc::new(Pool::new(access.io, access.opener.clone()).with_store(access.store.clone()));
+        let has_many_threads = crate::executor::threads(access.threads) > MOST_THREADS_ON_A_MAP;
+        let io = if access.io == Io::MmapLocal && has_many_threads { Io::Read } else { access.io };
+        let pool = Arc::new(Pool::new(io, access.opener.clone()).with_store(access.store.clone()));
         Self::in_pool(access, pool)
     }
 

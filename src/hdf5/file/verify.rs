@@ -127,8 +127,7 @@ impl Dataset {
             let view = View::unchecked(self.file().stored());
             let (chunk, stored) = match &self.stored.store {
                 Store::Chunked(index) => {
-                    let Some(&(key, entry)) = index.page(&self.file().metadata(&view), 0)?.entries.first()
-                    else {
+                    let Some(&(key, entry)) = self.page(&view, index, 0)?.entries.first() else {
                         return Ok(());
                     };
                     (Some((key, entry)), entry.size)

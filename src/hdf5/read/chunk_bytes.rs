@@ -22,6 +22,10 @@ pub enum ChunkBytes<'a> {
 }
 
 impl ChunkBytes<'_> {
+    /// Whether all its bytes are in the dataset's own file, so that asking for more than are needed does no harm.
+    pub fn is_stored_here(&self) -> bool {
+        matches!(self, Self::Decoded(_) | Self::Memory(_))
+    }
     #[inline]
     pub fn copy(&mut self, at: usize, out: &mut [u8]) -> Result<()> {
         match self {

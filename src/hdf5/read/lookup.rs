@@ -28,10 +28,8 @@ impl Lookup {
     fn page(&mut self, dataset: &Dataset, index: &ChunkIndex, key: u64) -> Result<&Page> {
         let is_wanted =
             |(known, page): &(Dataset, Page)| known.id() == dataset.id() && page.keys.contains(&key);
-        let load = || {
-            let metadata = dataset.file().metadata(view(&mut self.views, dataset.file())?);
-            Ok((dataset.clone(), dataset.short_index().map_or_else(|| index.page(&metadata, key), Ok)?))
-        };
+        let load =
+            || Ok((dataset.clone(), dataset.page(view(&mut self.views, dataset.file())?, index, key)?));
         let (_, page) =
             recent(&mut self.pages, MOST_PAGES, is_wanted, load).map_err(|error| dataset.blame(error))?;
         Ok(page)

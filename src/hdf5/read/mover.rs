@@ -6,6 +6,7 @@ use super::target::{Run, Target};
 use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::hdf5::file::Dataset;
+use crate::short_copies::copy_spaced;
 
 /// How many values go through the steps at a time, so that they stay in the first-level cache.
 const RUN_VALUES: usize = 2048;
@@ -68,7 +69,7 @@ impl Mover {
                     fetch(from, values)?;
                 } else {
                     fetch(from, self.spare.resize((count - 1) * step + size)?)?;
-                    gather(self.spare.get(), step, values, size);
+                    copy_spaced(self.spare.get(), step, values, size, size);
                 }
                 from += count * step;
                 at += count;
@@ -102,23 +103,5 @@ impl Mover {
         }
         self.values.resize(run.len * conversion.size)?;
         conversion.apply_inspected(&mut self.values, &mut self.spare, out, inspect)
-    }
-}
-
-/// Takes the first `size` bytes of every `step`.
-pub fn gather(values: &[u8], step: usize, out: &mut [u8], size: usize) {
-    #[inline(always)]
-    fn sized(values: &[u8], step: usize, out: &mut [u8], size: usize) {
-        for (out, value) in out.chunks_exact_mut(size).zip(values.chunks(step)) {
-            out.copy_from_slice(&value[..size]);
-        }
-    }
-    // A size that the compiler knows turns each copy into one move.
-    match size {
-        1 => sized(values, step, out, 1),
-        2 => sized(values, step, out, 2),
-        4 => sized(values, step, out, 4),
-        8 => sized(values, step, out, 8),
-        _ => sized(values, step, out, size),
     }
 }

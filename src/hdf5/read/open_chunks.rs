@@ -160,7 +160,10 @@ impl OpenChunks {
         usage: &Usage,
         reuse: Reuse,
     ) -> Option<Arc<CachedChunk>> {
-        let index = dataset.index().filter(|_| !dataset.filters().is_empty())?;
+        // A live file's writer fills in unfiltered chunks where they lie.
+        let index = dataset
+            .index()
+            .filter(|_| !(dataset.filters().is_empty() && dataset.file().superblock().is_live))?;
         let place = || dataset.place_in_cache(usage.key, entry, index.bytes);
         if is_seekable(dataset.filters()) {
             // Its parts are read on their own until they have cost about as much as the whole would have.

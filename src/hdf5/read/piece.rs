@@ -62,6 +62,16 @@ impl Piece {
         is_crosswise.then(|| (Self { outer: rest.into(), ..*self }, [along, across]))
     }
 
+    /// How far each run starts behind the one before it in the chunk, mostly. None if it has only one.
+    pub fn step_between_runs(&self) -> Option<u64> {
+        self.outer.last().map(|rows| rows.from_step)
+    }
+
+    /// How many elements it takes.
+    pub fn len(&self) -> u64 {
+        self.run.count * self.outer.iter().map(|step| step.count).product::<u64>()
+    }
+
     /// One more than the last element of the chunk that it takes.
     pub fn end(&self) -> u64 {
         let steps = self.outer.iter().chain([&self.run]);
@@ -71,7 +81,9 @@ impl Piece {
     /// Gives the start of each run in the chunk and in the output.
     #[inline]
     pub fn for_each_run(&self, mut run: impl FnMut(u64, u64) -> Result<()>) -> Result<()> {
-        let Some((rows, outer)) = self.outer.split_last() else { return run(self.from, self.at) };
+        // With one call of `run`, the compiler puts its body right there.
+        let (rows, outer) =
+            self.outer.split_last().unwrap_or((&Loop { count: 1, from_step: 0, at_step: 0 }, &[]));
         let mut index = Axes::from_elem(0, outer.len());
         loop {
             let offset = |step: fn(&Loop) -> u64| {
@@ -79,7 +91,9 @@ impl Piece {
             };
             let (from, at) =
                 (self.from + offset(|outer| outer.from_step), self.at + offset(|outer| outer.at_step));
-            (0..rows.count).try_for_each(|row| run(from + row * rows.from_step, at + row * rows.at_step))?;
+            for row in 0..rows.count {
+                run(from + row * rows.from_step, at + row * rows.at_step)?;
+            }
             if !advance(&mut index, |axis| outer[axis].count) {
                 return Ok(());
             }
@@ -102,7 +116,7 @@ impl Usage {
         let mut usage = Self { key: 0, len: 0, start: u64::MAX, end: 0 };
         for piece in pieces {
             usage.key = piece.key;
-            usage.len += piece.run.count * piece.outer.iter().map(|step| step.count).product::<u64>();
+            usage.len += piece.len();
             usage.start = usage.start.min(piece.from);
             usage.end = usage.end.max(piece.end());
         }

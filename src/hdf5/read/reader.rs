@@ -10,16 +10,22 @@ use super::flatten::{Content, Flattener, Stretch};
 use super::lookup::Lookup;
 use super::mover::Mover;
 use super::open_chunks::OpenChunks;
-use super::piece::{self, Piece, Usage};
+use super::piece::{self, Loop, Piece, Usage};
 use super::region::Region;
+use super::scatter::{has_short_runs, scatter};
 use super::target::{Origin, Target, Unremarkable};
 use super::terms::{Meter, Terms};
+use crate::buffer::Buffer;
 use crate::dtype::Dtype;
 use crate::error::Result;
 use crate::hdf5::file::{Dataset, Store};
+use crate::limits::reserve;
 
-/// How many pieces wait at most, which bounds the memory for tiny chunks.
+/// How many pieces wait at most, which bounds the memory for tiny chunks. For a large target they may take as much
+/// memory as it does, so that a list of frames does not come back to each chunk.
 const MOST_PIECES: usize = 1 << 14;
+/// The most stored bytes that are put in their order before they are converted.
+const MOST_STAGED_BYTES: usize = 16 << 20;
 /// A new leaf is compared with this many before it.
 const LATEST_LEAVES: usize = 64;
 
@@ -40,6 +46,9 @@ pub struct Queue<'a> {
     pub chunks: OpenChunks,
     mover: Mover,
     tiles: Tiles,
+    /// Scratch for short runs, and for a whole target's stored values.
+    fetched: Buffer,
+    staged: Buffer,
     pub meter: Meter<'a>,
 }
 
@@ -130,11 +139,14 @@ impl Queue<'_> {
             return Err(absence(reason.clone()));
         }
         let is_hole = !matches!(content, Content::Stored);
+        let target_bytes = target.slices.len() * target.slices.first().map_or(0, |slice| slice.len());
+        let most_pieces = MOST_PIECES.max(target_bytes / size_of::<Queued>());
         let mut known_leaf = None;
         let mut push = |piece| {
             let leaf = *known_leaf.get_or_insert_with(|| self.leaf(dataset, via, tag, is_hole));
+            reserve(&mut self.pieces, 1)?;
             self.pieces.push(Queued { layer, leaf, piece });
-            if self.pieces.len() < MOST_PIECES {
+            if self.pieces.len() < most_pieces {
                 return Ok(());
             }
             known_leaf = None;
@@ -193,6 +205,48 @@ impl Queue<'_> {
             None => Unremarkable::ALL,
         };
         let conversion = Conversion::through(dataset.datatype(), via, target.dtype, unremarkable)?;
+        let size = conversion.size;
+        let count = target.slices.len() * target.slice_len;
+        let is_staged = !is_plain(&conversion, target)
+            && (conversion.is_identity() || count * size <= MOST_STAGED_BYTES)
+            && has_short_runs(&pieces[0].piece, size)
+            && dataset.field_names().is_empty()
+            && pieces[0].layer == pieces[pieces.len() - 1].layer
+            && pieces.iter().map(|queued| queued.piece.len()).sum::<u64>() == count as u64;
+        if !is_staged {
+            return self.run_chunks(dataset, &conversion, pieces, target, has_more_rows);
+        }
+
+        // Short runs that fill the target are first put in their order, and then finished as one long run.
+        let as_stored = Conversion::new(dataset.datatype(), None)?;
+        let whole = Piece::new(0, 0, 0, &[Loop { count: count as u64, from_step: 1, at_step: 1 }]);
+        if conversion.is_identity() {
+            let mut in_place = Target { slices: target.slices, dtype: None, inspector: None, ..*target };
+            self.run_chunks(dataset, &as_stored, pieces, &mut in_place, has_more_rows)?;
+            return self.mover.run(&whole, dataset, &conversion, target, |_, _| Ok(()));
+        }
+        let mut staged = std::mem::take(&mut self.staged);
+        let slices = &mut [staged.resize(count * size)?];
+        let mut stage = Target { slices, slice_len: count, dtype: None, inspector: None };
+        self.run_chunks(dataset, &as_stored, pieces, &mut stage, has_more_rows)?;
+        self.mover.run(&whole, dataset, &conversion, target, |at, out| {
+            ChunkBytes::Memory(staged.get()).copy(at, out)
+        })?;
+        self.staged = staged;
+        Ok(())
+    }
+
+    /// Opens each chunk of one dataset once, for all its pieces.
+    fn run_chunks(
+        &mut self,
+        dataset: &Dataset,
+        conversion: &Conversion,
+        pieces: &[Queued],
+        target: &mut Target,
+        has_more_rows: bool,
+    ) -> Result<()> {
+        let record_size = dataset.stored.datatype.size;
+        let may_scatter = is_plain(conversion, target) && conversion.size == record_size;
         for of_chunk in pieces.chunk_by(|a, b| a.piece.key == b.piece.key) {
             self.mover.position = of_chunk[0].piece.at;
             let usage = Usage::of(of_chunk.iter().map(|queued| &queued.piece));
@@ -215,14 +269,21 @@ impl Queue<'_> {
                 _ => self.meter.count_stored(used_bytes, decoded_bytes)?,
             }
             for Queued { piece, .. } in of_chunk {
-                let fetch = |at: usize, out: &mut [u8]| bytes.copy(at, out);
-                match Crosswise::of(piece, dataset.stored.datatype.size) {
-                    None => self.mover.run(piece, dataset, &conversion, target, fetch)?,
-                    Some(crosswise) => crosswise.for_each_tile(&mut self.tiles, fetch, |piece, tile| {
-                        self.mover.run(piece, dataset, &conversion, target, |at, out| {
+                if let ChunkBytes::Decoded(decoder) = &mut bytes {
+                    let step = piece.step_between_runs().unwrap_or(0).max(piece.run.from_step);
+                    decoder.expect(step as usize * record_size, piece.end() as usize * record_size);
+                }
+                if let Some(crosswise) = Crosswise::of(piece, record_size) {
+                    let fetch = |at: usize, out: &mut [u8]| bytes.copy(at, out);
+                    crosswise.for_each_tile(&mut self.tiles, fetch, |piece, tile| {
+                        self.mover.run(piece, dataset, conversion, target, |at, out| {
                             ChunkBytes::Memory(tile).copy(at, out)
                         })
-                    })?,
+                    })?;
+                } else if may_scatter && has_short_runs(piece, record_size) && bytes.is_stored_here() {
+                    scatter(piece, record_size, &mut bytes, target.slices, &mut self.fetched)?;
+                } else {
+                    self.mover.run(piece, dataset, conversion, target, |at, out| bytes.copy(at, out))?;
                 }
             }
             if let Some(chunk) = chunk {
@@ -231,4 +292,9 @@ impl Queue<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether stored bytes go into a target as they are, and unseen.
+fn is_plain(conversion: &Conversion, target: &Target) -> bool {
+    conversion.is_identity() && !target.inspector.as_ref().is_some_and(|inspector| inspector.wants_values())
 }

@@ -7,11 +7,15 @@ use smallvec::{SmallVec, smallvec};
 use super::region::{Axis, Region};
 use crate::codec::is_seekable;
 use crate::geometry::{Axes, Span, cut, strides, unravel};
-use crate::hdf5::file::Dataset;
+use crate::hdf5::file::{Dataset, Store};
 
 /// The output of one unit of work: what it should be for speed, and what it may be for the sake of any chunks.
 const UNIT_BYTES: u64 = 1 << 20;
 const MOST_UNIT_BYTES: u64 = 32 << 20;
+/// Following a virtual mapping takes a small share of the time that this many bytes from it take.
+pub const BYTES_PER_MAPPING: u64 = 32 << 10;
+/// Units grow for the sake of mappings only while there are still this many.
+const LEAST_UNITS: u64 = 4;
 /// A box of a unit has runs of at least this many bytes in the output, so that the list of them stays short.
 const LEAST_RUN_BYTES: u64 = 4 << 10;
 /// What a decoder holds of a chunk that it reads in parts.
@@ -29,6 +33,13 @@ pub fn decoder_bytes(dataset: &Dataset) -> u64 {
     }
 }
 
+/// The output that each unit of a read of so many bytes should have.
+pub fn unit_bytes(dataset: &Dataset, bytes: u64) -> u64 {
+    let Store::Virtual(all) = &dataset.stored.store else { return UNIT_BYTES };
+    let worth_the_mappings = all.mappings.len() as u64 * BYTES_PER_MAPPING;
+    worth_the_mappings.min(bytes / LEAST_UNITS).clamp(UNIT_BYTES, MOST_UNIT_BYTES)
+}
+
 /// Where a region, whose output is in row-major order, is cut.
 pub struct Cuts<'a> {
     region: &'a Region,
@@ -36,6 +47,7 @@ pub struct Cuts<'a> {
     size: u64,
     /// The shape of the chunks, or ones without any.
     chunk: Axes<u64>,
+    has_chunks: bool,
     /// The axis along which the units are cut, unless there is only one value. They have one index of those before it.
     axis: Option<usize>,
     /// They end at multiples of this many indices.
@@ -66,11 +78,22 @@ impl<'a> Cuts<'a> {
             let Axis { span, stride } = axes[axis];
             let indices_in =
                 |bytes: u64| (bytes / (stride * size).max(1)).max(1).saturating_mul(span.step).min(1 << 62);
-            indices_in(UNIT_BYTES).next_multiple_of(chunk[axis]).min(indices_in(most_along(axis)))
+            indices_in(unit_bytes(dataset, region.len() * size))
+                .next_multiple_of(chunk[axis])
+                .min(indices_in(most_along(axis)))
         });
         let cuts_chunks =
             axis.is_some_and(|axis| (0..axis).any(is_deep) || !period.is_multiple_of(chunk[axis]));
-        Self { region, size, chunk, axis, period, cuts_chunks, decoder_bytes: decoder_bytes(dataset) }
+        Self {
+            region,
+            size,
+            chunk,
+            has_chunks: dataset.chunk_shape().is_some(),
+            axis,
+            period,
+            cuts_chunks,
+            decoder_bytes: decoder_bytes(dataset),
+        }
     }
 
     /// The most output that one unit has.
@@ -103,7 +126,7 @@ impl<'a> Cuts<'a> {
     /// Cuts a large unit and its output across a later axis, so that several threads can each take some of its chunks.
     pub fn boxes<'o>(&self, unit: Region, out: &'o mut [u8]) -> SmallVec<[(Region, Slices<'o>); 1]> {
         let mut later = self.axis.map_or(0..0, |axis| axis + 1..unit.axes.len());
-        let across = later.find(|&axis| crosses(unit.axes[axis].span, self.chunk[axis]));
+        let across = later.find(|&axis| self.has_chunks && crosses(unit.axes[axis].span, self.chunk[axis]));
         let Some(across) = across.filter(|_| out.len() as u64 > 2 * UNIT_BYTES) else {
             return smallvec![(unit, smallvec![out])];
         };

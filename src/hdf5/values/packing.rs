@@ -5,7 +5,8 @@ use crate::buffer::{Buffer, Values};
 use crate::dtype::Dtype;
 use crate::error::{Result, bail};
 use crate::hdf5::format::datatype::{Class, Datatype, Member, Padding};
-use crate::hdf5::read::{convert_stored, gather, is_native};
+use crate::hdf5::read::{convert_stored, is_native};
+use crate::short_copies::copy_spaced;
 
 impl Datatype {
     /// The bytes that one packed value takes. There is no such size if any part of it lies elsewhere in the file.
@@ -62,15 +63,27 @@ pub fn pack(datatype: &Datatype, stored: &[u8], out: &mut [u8]) -> Result<()> {
 
 fn pack_fields(members: &[Member], stored_size: usize, stored: &[u8], out: &mut [u8]) -> Result<()> {
     let count = stored.len() / stored_size;
-    let Some(packed_size) = out.len().checked_div(count) else { return Ok(()) };
+    let Some(packed_size) = out.len().checked_div(count).filter(|&size| size > 0) else { return Ok(()) };
     let mut packed = Buffer::default();
     let mut at = 0;
-    for member in members {
-        let Some(size) = member.datatype.packed_size() else {
-            bail!(Request, "the field {} has no fixed size", member.name)
+    let is_ready = |member: &Member| member.datatype.is_laid_out_packed();
+    // Fields that need no conversion, and have no gap between them, move together.
+    for run in members.chunk_by(|a, b| is_ready(a) && is_ready(b) && a.offset + a.datatype.size == b.offset) {
+        let first = &run[0];
+        if is_ready(first) {
+            let len = run.iter().map(|member| member.datatype.size).sum();
+            copy_spaced(&stored[first.offset..], stored_size, &mut out[at..], packed_size, len);
+            for member in run {
+                tidy(&member.datatype, &mut out[at..], packed_size);
+                at += member.datatype.size;
+            }
+            continue;
+        }
+        let Some(size) = first.datatype.packed_size() else {
+            bail!(Request, "the field {} has no fixed size", first.name)
         };
-        pack(&member.datatype, field(member, stored_size, stored)?.get(), packed.resize(count * size)?)?;
-        scatter(packed.get(), size, &mut out[at..], packed_size);
+        pack(&first.datatype, field(first, stored_size, stored)?.get(), packed.resize(count * size)?)?;
+        copy_spaced(packed.get(), size.max(1), &mut out[at..], packed_size, size);
         at += size;
     }
     Ok(())
@@ -106,7 +119,13 @@ pub fn tidy(datatype: &Datatype, values: &mut [u8], step: usize) {
 pub fn field(member: &Member, compound_size: usize, stored: &[u8]) -> Result<Buffer> {
     let size = member.datatype.size;
     let mut values = Buffer::zeroed(stored.len() / compound_size * size)?;
-    gather(stored.get(member.offset..).unwrap_or_default(), compound_size, values.get_mut(), size);
+    copy_spaced(
+        stored.get(member.offset..).unwrap_or_default(),
+        compound_size,
+        values.get_mut(),
+        size.max(1),
+        size,
+    );
     Ok(values)
 }
 
@@ -115,22 +134,4 @@ pub fn numbers(datatype: &Datatype, stored: Buffer) -> Result<Values> {
     let dtype = datatype.dtype().ok_or_else(|| datatype.not_numbers())?;
     let count = stored.get::<u8>().len() / datatype.size;
     convert_stored(datatype, stored, dtype, &[count])
-}
-
-/// Puts values of `size` bytes at the start of every `step`.
-fn scatter(values: &[u8], size: usize, out: &mut [u8], step: usize) {
-    #[inline(always)]
-    fn sized(values: &[u8], size: usize, out: &mut [u8], step: usize) {
-        for (out, value) in out.chunks_mut(step).zip(values.chunks_exact(size)) {
-            out[..size].copy_from_slice(value);
-        }
-    }
-    // With a constant size, each copy is one move instead of a call.
-    match size {
-        1 => sized(values, 1, out, step),
-        2 => sized(values, 2, out, step),
-        4 => sized(values, 4, out, step),
-        8 => sized(values, 8, out, step),
-        _ => sized(values, size, out, step),
-    }
 }

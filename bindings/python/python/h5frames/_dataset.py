@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -142,7 +143,17 @@ class Dataset(Node[_h5frames.Dataset]):
             for target, file, path, source in self._native.virtual_sources()
         ]
 
+    @cached_property
+    def _number_dtype(self) -> np.dtype[Any] | None:
+        """Its type, if it holds plain numbers."""
+        is_numeric = self._native.has_value and self._native.datatype.number and not self.dtype.names
+        return self.dtype if is_numeric else None
+
     def __getitem__(self, key: Any) -> Any:
+        if self._number_dtype is not None:
+            values = self._native.read_basic(key, self._number_dtype)
+            if values is not None:
+                return values
         items = key if isinstance(key, tuple) else (key,)
         if names := [item for item in items if isinstance(item, str)]:
             rest = tuple(item for item in items if not isinstance(item, str))

@@ -347,6 +347,10 @@ class FrameStack:
             return to_dask(self._opened, request, selection, block_size)
 
     def __getitem__(self, key: Any) -> Any:
+        if self._scan_shape is None and self._present is None:
+            values = self._opened.stack.read_basic(key, self.dtype)
+            if values is not None:
+                return values
         return read_index(key, self.shape, self.dtype, self._read_positions)
 
     def __array_function__(

@@ -17,6 +17,8 @@ from ._types import Empty, RegionReference, assemble, decoded, numpy_dtype, with
 _MOST_BYTES = 2**26
 # Reading this much in vain costs about as much as starting another read.
 _GAP_BYTES = 2**18
+# Shorter rows than this are quicker for NumPy to pick out of a stretch than to read one by one.
+_PICKED_ROW_BYTES = 2**8
 
 # The start, the step and the count along each axis.
 Spans = list[tuple[int, int, int]]
@@ -89,6 +91,9 @@ class View:
 
     def _gather(self, indices: _indexing.Indices, others: list[range]) -> Array:
         out = np.empty((len(indices), *map(len, others)), self.dtype)
+        if self._decodes_into(out) and not _backwards(others) and out[:1].nbytes >= _PICKED_ROW_BYTES:
+            self._native.read_picked_into(indices.astype(np.uint64), _spans(others), out.dtype.name, bytes_of(out))
+            return out
         order = np.argsort(indices, kind="stable")
         stretches = indices[order] // self._stretch(math.prod(map(len, others)))
         for positions in np.split(order, np.flatnonzero(np.diff(stretches)) + 1):
@@ -112,6 +117,9 @@ class View:
             return decoded(values, *self._decoding)
         return _converted(values, self.dtype) if self._is_converted else values
 
+    def _decodes_into(self, out: Array) -> bool:
+        return bool(self._native.datatype.number) and out.dtype.kind in "iufc" and out.dtype.isnative
+
     def _read_into(self, key: Any, out: Array) -> bool:
         """Decodes straight into `out`, if that needs no broadcasting or rearranging."""
         plan = _indexing.plan(key, self.shape)
@@ -119,8 +127,7 @@ class View:
         if any(isinstance(item, np.ndarray) for item in (*plan.axes, *plan.rest)) or _backwards(axes):
             return False
         shape = np.broadcast_to(0, tuple(map(len, axes)))[plan.rest].shape
-        is_numeric = self._native.datatype.number and out.dtype.kind in "iufc" and out.dtype.isnative
-        if not (is_numeric and out.flags.carray and out.shape == shape):
+        if not (self._decodes_into(out) and out.flags.carray and out.shape == shape):
             return False
         self._native.read_into(_spans(axes), out.dtype.name, bytes_of(out))
         return True
