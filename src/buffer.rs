@@ -37,7 +37,7 @@ impl Buffer {
         Ok(buffer)
     }
 
-    /// Sets the length in bytes. Shortening keeps the contents; after lengthening they are arbitrary.
+    /// Sets the length in bytes. Shortening keeps the contents; after lengthening they are earlier ones, or zeros.
     #[inline]
     pub fn resize(&mut self, len: usize) -> Result<&mut [u8]> {
         if !self.has_room_for(len) {

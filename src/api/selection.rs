@@ -12,7 +12,7 @@ use crate::engine::{Cache, Depth, Job, Means, Observer, Progress};
 use crate::error::{Result, ensure, error};
 
 use crate::lock::remembered;
-use crate::reduce::{self, Measure, Outline, Reducer};
+use crate::reduce::{self, Measure, Outline, PlaneUse, Reducer};
 use crate::remedy::Remedy;
 use crate::request::{
     ChosenPixels, Correction, Frames, Images, Invalid, Plan, Purpose, Request, Resolved, Side, pixel_in,
@@ -221,7 +221,7 @@ impl Selection {
         }
         let needs_validity = needs.validity || self.request.invalid == Invalid::Nan;
         let purpose = Purpose { dtype: R::Pixel::DTYPE, needs_validity, computes: true };
-        let depth = match (needs.deep_bands, reducer.takes_planes()) {
+        let depth = match (needs.deep_bands, reducer.use_of_planes() == Some(PlaneUse::Adding)) {
             (true, true) => Depth::DeepPlanes,
             (true, false) => Depth::Deep,
             (false, _) => Depth::Shallow,

@@ -14,7 +14,7 @@ use ndarray::Array2;
 use super::band::Band;
 use super::moments::Moments;
 use super::plane_sums::PlaneSums;
-use super::reducer::{Needs, Outline, Pixel, Reducer};
+use super::reducer::{Needs, Outline, Pixel, PlaneUse, Reducer};
 use super::variance::Variance;
 use crate::buffer::{Buffer, Values};
 use crate::dtype::{Dtype, Element, MOST_PARTIAL_TERMS, Real};
@@ -171,8 +171,9 @@ impl<T: Pixel> Reducer for Image<T> {
         band.runs_of(FRAMES_AT_A_TIME).try_for_each(|band| self.add_band(worker, &band))
     }
 
-    fn takes_planes(&self) -> bool {
-        self.reduction == Reduction::Sum && size_of::<T>() < size_of::<T::Partial>()
+    fn use_of_planes(&self) -> Option<PlaneUse> {
+        (self.reduction == Reduction::Sum && size_of::<T>() < size_of::<T::Partial>())
+            .then_some(PlaneUse::Adding)
     }
 
     fn add_planes(&self, worker: &mut BandSums<T>, (): &mut (), band: &mut PlaneBand) -> Result<()> {

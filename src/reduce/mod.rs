@@ -37,6 +37,7 @@ pub use band::{Band, Rows};
 pub use image::{Image, ReducedImage, Reduction};
 pub use per_frame::PerFrame;
 pub use project::{Matrix, Project, Projection, Rings, Weights};
+pub(crate) use reducer::PlaneUse;
 pub use reducer::{Needs, Outline, Pixel, Reducer};
 pub(crate) use run::run;
 pub use sparse::Hits;

@@ -1,6 +1,8 @@
 //! Finding the few bright pixels of dark frames on their bit planes.
 
+use super::band::Band;
 use crate::bit_planes::{GROUP, GROUP_WORDS, groups_of};
+use crate::buffer::Buffer;
 use crate::dtype::Real;
 use crate::error::Result;
 use crate::hdf5::read::not_as_planes;
@@ -26,16 +28,20 @@ impl<T> FrameHits<T> {
 
 /// One thread's hits in the frames of a band.
 #[derive(Default)]
-pub struct PlaneHits<T>(Vec<FrameHits<T>>);
+pub struct PlaneHits<T> {
+    frames: Vec<FrameHits<T>>,
+    /// Holds nothing but zeros from one band to the next.
+    zeros: Buffer,
+}
 
 impl<T: Real> PlaneHits<T> {
     /// Finds the valid pixels of each frame that are above a bound. Their positions count from the band's first row.
     pub fn find(&mut self, band: &mut PlaneBand, bound: u64) -> Result<&[FrameHits<T>]> {
-        self.0.resize_with(band.frames.len(), FrameHits::default);
-        self.0.iter_mut().for_each(FrameHits::clear);
+        self.frames.resize_with(band.frames.len(), FrameHits::default);
+        self.frames.iter_mut().for_each(FrameHits::clear);
         let most_hits = band.frame_len() / LEAST_PIXELS_PER_HIT;
         let unmasked = band.visit(&mut |block| {
-            let hits = &mut self.0[block.frame];
+            let hits = &mut self.frames[block.frame];
             // Tiles and modules that lie side by side come one after the other.
             let is_in_order = hits.pixels.last().is_none_or(|&last| (last as usize) < block.position);
             if !is_in_order || hits.pixels.len() > most_hits {
@@ -44,13 +50,39 @@ impl<T: Real> PlaneHits<T> {
             vectorised!(find_in_block(&block, bound, hits))
         })?;
         if let Some(unmasked) = unmasked.flags() {
-            for FrameHits { pixels, values } in &mut self.0 {
+            for FrameHits { pixels, values } in &mut self.frames {
                 let mut flags = pixels.iter().map(|&pixel| unmasked[pixel as usize]);
                 values.retain(|_| flags.next() != Some(0));
                 pixels.retain(|&pixel| unmasked[pixel as usize] != 0);
             }
         }
-        Ok(&self.0)
+        Ok(&self.frames)
+    }
+
+    /// Gives `consume` a dark band as values. To write its few counts into zeros is quicker than to decode them all.
+    pub fn with_values(
+        &mut self,
+        band: &mut PlaneBand,
+        consume: impl FnOnce(&Band<T>) -> Result<()>,
+    ) -> Result<()> {
+        self.find(band, 0)?;
+        let frame_len = band.frame_len();
+        let values = self.zeros.resize_as::<T>(band.frames.len() * frame_len)?;
+        for (frame, hits) in values.chunks_mut(frame_len).zip(&self.frames) {
+            hits.pixels.iter().zip(&hits.values).for_each(|(&pixel, &value)| frame[pixel as usize] = value);
+        }
+        let columns = frame_len / band.rows.len();
+        let outcome = consume(&Band {
+            frames: band.frames.clone(),
+            rows: band.rows.clone(),
+            columns,
+            values,
+            valid: &[],
+        });
+        for (frame, hits) in values.chunks_mut(frame_len).zip(&self.frames) {
+            hits.pixels.iter().for_each(|&pixel| frame[pixel as usize] = T::default());
+        }
+        outcome
     }
 }
 

@@ -54,10 +54,10 @@ pub trait Reducer: Sync {
         band: &Band<Self::Pixel>,
     ) -> Result<()>;
 
-    /// Whether it is worth offering bands to [`add_planes`](Self::add_planes).
+    /// What [`add_planes`](Self::add_planes) does, if it is worth offering bands to.
     #[doc(hidden)]
-    fn takes_planes(&self) -> bool {
-        false
+    fn use_of_planes(&self) -> Option<PlaneUse> {
+        None
     }
 
     /// Takes a band as bit planes. If that fails it must have added nothing, and then gets the band as values.
@@ -71,6 +71,12 @@ pub trait Reducer: Sync {
 
     /// Makes the result, after the last run.
     fn finish(self, total: Self::Total, outline: &Outline) -> Result<Self::Output>;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PlaneUse {
+    Adding,
+    Searching,
 }
 
 /// What a reducer needs of the bands. The defaults are right for any, and the others are only quicker.

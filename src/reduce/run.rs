@@ -42,7 +42,8 @@ fn add_unit<R: Reducer>(
     (worker, own): &mut (Worker, R::Worker),
     partial: &mut R::Partial,
 ) -> Result<()> {
-    let mut refusals = if job.offers_planes() && reducer.takes_planes() { 0 } else { MOST_REFUSALS };
+    let mut refusals =
+        if job.offers_planes() && reducer.use_of_planes().is_some() { 0 } else { MOST_REFUSALS };
     for (frames, rows) in job.bands(unit) {
         if refusals < MOST_REFUSALS {
             match reducer.add_planes(own, partial, &mut worker.planes(reader, job, &frames, &rows)) {

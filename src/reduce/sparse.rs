@@ -8,7 +8,7 @@ use bytemuck::cast_slice;
 use super::band::Band;
 use super::by_pixel::Sorter;
 use super::plane_hits::{FrameHits, PlaneHits};
-use super::reducer::{Needs, Outline, Pixel, Reducer};
+use super::reducer::{Needs, Outline, Pixel, PlaneUse, Reducer};
 use super::sparse_matrix::{EntrySink, InMemory, SparseOptions, SparseOutline};
 use crate::buffer::Values;
 use crate::dtype::{Dtype, Real};
@@ -186,8 +186,8 @@ impl<T: Pixel, S: EntrySink> Reducer for Hits<T, S> {
         self.finder.add(run, band)
     }
 
-    fn takes_planes(&self) -> bool {
-        self.finder.bound.is_some()
+    fn use_of_planes(&self) -> Option<PlaneUse> {
+        self.finder.bound.map(|_| PlaneUse::Searching)
     }
 
     fn add_planes(

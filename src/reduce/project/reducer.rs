@@ -12,8 +12,10 @@ use crate::buffer::Values;
 use crate::dtype::Dtype;
 use crate::error::{Result, ensure};
 use crate::limits::within;
+use crate::prepare::PlaneBand;
 use crate::reduce::band::Band;
-use crate::reduce::reducer::{Needs, Outline, Pixel, Reducer};
+use crate::reduce::plane_hits::PlaneHits;
+use crate::reduce::reducer::{Needs, Outline, Pixel, PlaneUse, Reducer};
 use crate::remedy::Remedy;
 use crate::request::{Invalid, Side};
 
@@ -44,6 +46,17 @@ impl<T: Pixel> Project<T> {
     pub fn new(projection: &Projection) -> Self {
         Self { projection: projection.clone(), corner: [0, 0], pixel: PhantomData }
     }
+
+    fn block_of<'a>(&self, band: &Band<'a, T>) -> Block<'a> {
+        let [top, left] = self.corner;
+        Block {
+            dtype: T::DTYPE,
+            bytes: cast_slice(band.values),
+            frames: band.frames.len(),
+            rows: top + band.rows.start..top + band.rows.end,
+            columns: left..left + band.columns,
+        }
+    }
 }
 
 /// The result, and how many of its bytes are written.
@@ -54,7 +67,7 @@ pub struct Table {
 
 impl<T: Pixel> Reducer for Project<T> {
     type Pixel = T;
-    type Worker = Sums;
+    type Worker = (Sums, PlaneHits<T>);
     type Partial = Vec<u64>;
     type Total = Table;
     type Output = Values;
@@ -73,16 +86,21 @@ impl<T: Pixel> Reducer for Project<T> {
         start(&self.projection, outline, T::DTYPE)
     }
 
-    fn add(&self, sums: &mut Sums, results: &mut Vec<u64>, band: &Band<T>) -> Result<()> {
-        let [top, left] = self.corner;
-        let block = Block {
-            dtype: T::DTYPE,
-            bytes: cast_slice(band.values),
-            frames: band.frames.len(),
-            rows: top + band.rows.start..top + band.rows.end,
-            columns: left..left + band.columns,
-        };
-        sums.add(&self.projection, &block, band.valid, results)
+    fn add(&self, (sums, _): &mut Self::Worker, results: &mut Vec<u64>, band: &Band<T>) -> Result<()> {
+        sums.add(&self.projection, &self.block_of(band), band.valid, results)
+    }
+
+    fn use_of_planes(&self) -> Option<PlaneUse> {
+        Some(PlaneUse::Searching)
+    }
+
+    fn add_planes(
+        &self,
+        (sums, hits): &mut Self::Worker,
+        results: &mut Vec<u64>,
+        band: &mut PlaneBand,
+    ) -> Result<()> {
+        hits.with_values(band, |band| sums.add(&self.projection, &self.block_of(band), &[], results))
     }
 
     fn merge(&self, table: &mut Table, results: Vec<u64>) -> Result<()> {
