@@ -107,13 +107,23 @@ def ring_sums(frames: Array) -> Array:
     return frames.reshape(len(frames), -1).astype("f4") @ weights
 
 
+def statistics_of(frames: Array) -> Array:
+    """Works out the columns of `stats`, and returns the totals."""
+    by_row, by_column = frames.sum(2), frames.sum(1)
+    _ = frames.max((1, 2)), np.count_nonzero(frames, (1, 2)), by_row @ range(SIDE), by_column @ range(SIDE)
+    totals: Array = by_row.sum(1)
+    return totals
+
+
 def ways(count: int, looped: int, binary: str) -> Iterator[Way]:
     picks = np.random.default_rng(0).permutation(count)[: count // 4]
     in_order = np.argsort(np.argsort(picks))
     dark = np.full((SIDE, SIDE), 0.5, "f4")
 
     def piped(path: Path) -> bytes:
-        return subprocess.run([binary, "read", f"{path}::/d", "-o", "-"], capture_output=True, check=True).stdout
+        return subprocess.run(
+            [binary, "read", f"{path}::/d", "-o", "-"], capture_output=True, check=True
+        ).stdout
 
     def to_nothing(path: Path) -> Path:
         subprocess.run([binary, "read", f"{path}::/d", "-o", "-"], stdout=subprocess.DEVNULL, check=True)
@@ -141,10 +151,15 @@ def ways(count: int, looped: int, binary: str) -> Iterator[Way]:
     )
     yield Way("Sum", lambda path: stack(path).sum(), whole, lambda frames: frames.sum(0))
     yield Way("Variance", lambda path: stack(path).sum(op="var"), whole, lambda frames: frames.var(0))
-    yield Way("Stats", lambda path: stack(path).stats()["total"], whole, lambda frames: frames.sum((1, 2)))
+    yield Way("Stats", lambda path: stack(path).stats()["total"], whole, statistics_of)
     yield Way("Check", lambda path: len(stack(path).check()), whole, lambda _: 0)
     yield Way("Rings", lambda path: stack(path).project(rings=RINGS, center=(128, 128)), whole, ring_sums)
-    yield Way("Dark frame", lambda path: stack(path).read(dark=dark), lambda d: d.astype("f4")[...], lambda f: f - dark)
+    yield Way(
+        "Dark frame",
+        lambda path: stack(path).read(dark=dark),
+        lambda d: d.astype("f4")[...],
+        lambda f: f - dark,
+    )
     yield Way(
         "Bins",
         lambda path: stack(path).read(bin=4),
@@ -163,7 +178,12 @@ def ways(count: int, looped: int, binary: str) -> Iterator[Way]:
 
 def best(action: Callable[[], Any]) -> tuple[float, Any]:
     times: list[float] = []
-    while len(times) < MOST_REPEATS and sum(times) < ENOUGH_SECONDS or len(times) == 1 and times[0] < LONG_SECONDS:
+    while (
+        len(times) < MOST_REPEATS
+        and sum(times) < ENOUGH_SECONDS
+        or len(times) == 1
+        and times[0] < LONG_SECONDS
+    ):
         result = None
         start = time.perf_counter()
         result = action()
@@ -201,6 +221,9 @@ class Size:
             key = getattr(way.theirs, "__code__", None)
             if key not in theirs:
                 theirs[key] = best(partial(opening, by_h5py, way.theirs, path))[0]
+            if way.name == "Command line":
+                # Nor does h5py pay for starting Python.
+                own -= best(partial(subprocess.run, [binary, "--version"], stdout=subprocess.DEVNULL))[0]
             seconds[way.name] = own, theirs[key] + numpy_seconds
         return seconds
 
@@ -245,9 +268,13 @@ def main() -> None:
                 cell = Cell(f"{layout}, {codec}", tuple(race[name] for race in races))
                 cells.setdefault(name, []).append(cell)
                 if options.all:
-                    times = "  ".join(f"{own * 1e3:.1f}/{theirs * 1e3:.1f} ms" for own, theirs in cell.seconds)
+                    times = "  ".join(
+                        f"{own * 1e3:.1f}/{theirs * 1e3:.1f} ms" for own, theirs in cell.seconds
+                    )
                     print(f"{cell.gain:6.1f}x  {cell.storage:18}{name:30}{times}", flush=True)
-    print(f"| Way | Median gain | Worst gain | Where | Most time for {SIZES[-1] // SIZES[0]} times the frames |")
+    print(
+        f"| Way | Median gain | Worst gain | Where | Most time for {SIZES[-1] // SIZES[0]} times the frames |"
+    )
     print("|---|--:|--:|---|--:|")
     for name, row in cells.items():
         worst = min(row, key=lambda cell: cell.gain)

@@ -11,6 +11,7 @@ use crate::hdf5::format::selection::Selection;
 use crate::hdf5::format::superblock::Superblock;
 use crate::hdf5::format::{self, Cursor, Metadata, Widths};
 use crate::simd::{FORCED, Level, SLACK};
+pub use crate::storage::READS_EXACTLY;
 use crate::storage::View;
 use crate::{Limits, Result, Storage};
 

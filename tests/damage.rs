@@ -63,7 +63,9 @@ fn the_library_survives_damaged_fixtures() {
         let (path, bytes) = damaged(rng);
         // The output is shown only on failure, where its last line names the culprit.
         println!("seed {seed}: {}", path.display());
-        exercise::note(exercise::file(&exercise::options(&bytes, &FIXTURES, rng), rng));
+        for _ in 0..16 {
+            exercise::note(exercise::file(&exercise::options(&bytes, &FIXTURES, rng), rng));
+        }
     }
 }
 

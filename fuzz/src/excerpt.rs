@@ -57,9 +57,8 @@ pub fn record(file: &Arc<[u8]>, path: &str, action: Action) -> Vec<u8> {
             false => Box::new(other().ok_or(io::ErrorKind::NotFound)?.1.clone()),
         })
     });
-    for _ in 0..3 {
-        exercise::note(action(&options, path, rng));
-    }
+    h5frames::fuzzing::READS_EXACTLY.set(true);
+for _ in 0..12 { exercise::note(action(&options, path, rng)); }
     let mut reads = reads.lock().unwrap();
     reads.push((file.len(), file.len()));
     reads.sort_unstable();

@@ -6,17 +6,24 @@ pub mod chunk;
 pub mod excerpt;
 #[path = "../../tests/damage/exercise.rs"]
 pub mod exercise;
+pub mod storage;
+pub mod user_input;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use exercise::{Files, INPUT, note, span};
 use fastrand::Rng;
 use h5frames::fuzzing::at_each_level;
-use h5frames::{FrameStack, Object, OpenOptions, Result, Span, Values};
+use h5frames::reduce::{Hits, Image, Pixel};
+use h5frames::{Dtype, FrameStack, Object, OpenOptions, Reduction, Result, Selection, Span, Sparse, SparseOptions, Values};
 
 pub static FIXTURES: LazyLock<Files> =
-    LazyLock::new(|| exercise::files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures")));
+    LazyLock::new(|| exercise::files_in(&fixtures_folder()));
+
+pub fn fixtures_folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("fixtures")
+}
 
 /// What is done with the object at a path.
 pub type Action = fn(&OpenOptions, &str, &mut Rng) -> Result<()>;
@@ -76,8 +83,51 @@ fn stack(options: &OpenOptions, path: &str) -> Result<FrameStack> {
 /// Each vector level gives the same values or the same error.
 pub fn levels(options: &OpenOptions, path: &str, rng: &mut Rng) -> Result<()> {
     let stack = stack(options, path)?;
-    at_each_level(|_| exercise::frames(&stack, &mut rng.clone()));
+    drop(at_each_level(|_| exercise::frames(&stack, &mut rng.clone())));
     Ok(())
+}
+
+/// Finds the frames beneath a path as a file's convention has them, or under some axes.
+pub fn conventions(options: &OpenOptions, path: &str, rng: &mut Rng) -> Result<()> {
+    let mut options = if path.is_empty() { options.clone() } else { options.clone().dataset(path) };
+    if rng.u8(..8) == 0 {
+        let mut letters: Vec<char> = "yx".chars().chain("fmcf".chars().take(rng.usize(..5))).collect();
+        rng.shuffle(&mut letters);
+        options = options.axes(String::from_iter(letters));
+    }
+    if rng.u8(..8) == 0 {
+        options = options.channel(rng.u8(..3).to_string());
+    }
+    exercise::scan(&options.open_stack([INPUT])?, rng)
+}
+
+/// Sums and hits are the same on bit planes as on values, which is what any pair of reducers gets.
+pub fn planes(options: &OpenOptions, path: &str, rng: &mut Rng) -> Result<()> {
+    fn compare<T: Pixel>(selection: &Selection, options: &SparseOptions) -> Result<()> {
+        let sum = || Image::<T>::new(Reduction::Sum).without_validity();
+        let hits = || Hits::<T>::new(options);
+        let (image, found) = selection.run((sum(), hits()))?;
+        assert_eq!(selection.run(sum()).unwrap().values.as_bytes(), image.values.as_bytes());
+        let bytes = |all: Sparse| [all.indptr, all.indices, all.data].map(|part| part.as_bytes().to_vec());
+        assert_eq!(bytes(selection.run(hits()).unwrap()), bytes(found));
+        Ok(())
+    }
+    let stack = stack(options, path)?;
+    let mut selection = stack.select().frames(span(stack.len(), 8, rng));
+    if rng.bool() {
+        selection = selection.markers(rng.bool());
+    }
+    if rng.bool() {
+        selection = selection.roi(rng.u64(..2).., rng.u64(..3)..);
+    }
+    let mut options = SparseOptions::default();
+    options.threshold = rng.i8(-1..3).into();
+    match stack.dtype() {
+        Dtype::U8 => compare::<u8>(&selection, &options),
+        Dtype::U16 => compare::<u16>(&selection, &options),
+        Dtype::U32 => compare::<u32>(&selection, &options),
+        _ => compare::<i32>(&selection, &options),
+    }
 }
 
 /// If the whole can be read, then so can a slice or a window, and it is a crop of the whole.

@@ -131,7 +131,7 @@ impl Selection {
         Self { known: known.into(), ..self }
     }
 
-    /// Calls a function after each unit of work, on any of the threads. It can cancel the work by breaking.
+    /// Calls a function after each unit of work and every few milliseconds of a long one, on any of the threads. It can cancel the work by breaking.
     pub fn on_progress(self, observer: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
         Self { observer: Some(Arc::new(observer)), ..self }
     }

@@ -91,11 +91,11 @@ impl Decoder {
         }
     }
 
-    /// Says that runs which start `step` bytes apart are going to be copied, up to `end`.
-    pub fn expect(&mut self, step: usize, end: usize) {
+    /// Says that the next bytes are going to be copied in bursts of this length, up to `end`.
+    pub fn expect(&mut self, burst: usize, end: usize) {
         // Only without a filter do those say which stored bytes are needed.
         if self.active.is_none() {
-            self.input.expect(step, end);
+            self.input.expect(burst, end);
         }
     }
 

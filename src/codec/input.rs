@@ -35,8 +35,8 @@ impl Input {
         Ok(std::mem::take(&mut self.replacement))
     }
 
-    pub fn expect(&mut self, step: usize, end: usize) {
-        self.stored.expect(step, end);
+    pub fn expect(&mut self, burst: usize, end: usize) {
+        self.stored.expect(burst, end);
     }
 
     pub fn stored_reached(&self) -> usize {

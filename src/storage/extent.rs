@@ -16,8 +16,6 @@ const DISTANT_READ_AHEAD: usize = 1 << 20;
 const DIRECT_COPY: usize = READ_AHEAD / 4;
 /// Stretches that start this close behind each other are taken to be a sequence.
 const SEQUENCE_GAP: u64 = 8 << 10;
-/// Runs that start further apart than this are quicker to read singly than with the gaps between them.
-const FAR_STEP: usize = 16 << 10;
 /// What the kernel maps around one page fault.
 const FAULT_AROUND: usize = 64 << 10;
 
@@ -29,8 +27,9 @@ pub struct Extent {
     len: usize,
     /// How far into the stretch bytes have been asked for.
     reached: usize,
-    /// How far into it the next bytes are going to be asked for.
+    /// How far into it the next bytes are going to be asked for, and how many lie close together.
     expected: usize,
+    burst: usize,
     /// How many bytes of the stretches before this one lay right before it in the file.
     sequence: usize,
     /// For positional reads: the bytes of the file that `buffer` holds.
@@ -59,7 +58,7 @@ impl Extent {
         self.start = start;
         self.len = len as usize;
         self.reached = 0;
-        self.expected = self.len;
+        self.expect(self.len, self.len);
         Ok(())
     }
 
@@ -72,9 +71,10 @@ impl Extent {
         self.reached
     }
 
-    /// Says that runs which start `step` bytes apart are going to be read, up to `end`. That bounds the reading ahead.
-    pub fn expect(&mut self, step: usize, end: usize) {
-        self.expected = if step > FAR_STEP { 0 } else { end };
+    /// Says that the next bytes are going to be read in bursts of this length, up to `end`. That bounds the reading ahead.
+    pub fn expect(&mut self, burst: usize, end: usize) {
+        self.burst = burst;
+        self.expected = end;
     }
 
     /// Leaves a trailer out.
@@ -114,8 +114,9 @@ impl Extent {
         // Small stretches in a sequence are read several at a time.
         let beyond = if self.len < READ_AHEAD { self.sequence } else { 0 };
         let in_file = view.len().saturating_sub(offset) as usize;
-        let ends_early = !takes_a_round_trip && self.expected + (SEQUENCE_GAP as usize) < self.len;
-        let useful = if ends_early { self.expected.saturating_sub(at) } else { self.len - at + beyond };
+        let expected = self.expected.saturating_sub(at).min(self.burst);
+        let ends_early = !takes_a_round_trip && at + expected + (SEQUENCE_GAP as usize) < self.len;
+        let useful = if ends_early { expected } else { self.len - at + beyond };
         let wanted = useful.min(most).min(in_file).max(len);
         self.buffered = 0..0;
         let read = view.read_at_least(offset, self.buffer.resize(wanted)?, len)?;

@@ -33,5 +33,7 @@ pub use remote_file::RemoteFile;
 pub use stamp::Stamp;
 pub use store::{FileState, Reply, Store};
 pub use stored_file::StoredFile;
+#[cfg(fuzzing)]
+pub use view::READS_EXACTLY;
 pub use view::View;
 pub use watch::Watch;

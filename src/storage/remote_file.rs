@@ -103,6 +103,7 @@ pub(super) fn retried<T>(mut request: impl FnMut() -> io::Result<T>) -> io::Resu
         let is_final = matches!(error.kind(), NotFound | PermissionDenied | Unsupported | InvalidInput);
         match pauses.next() {
             // Requests that failed together should not all come back together.
+            Some(_) if !is_final && cfg!(fuzzing) => {}
             Some(pause) if !is_final => std::thread::sleep(pause.mul_f32(0.75 + fastrand::f32() / 2.0)),
             _ => return Err(io::Error::new(error.kind(), message_without_secrets(&error.to_string()))),
         }

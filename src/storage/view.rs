@@ -15,6 +15,12 @@ use crate::error::{Result, ensure};
 use crate::limits::zeroed;
 use crate::lock::lock;
 
+#[cfg(fuzzing)]
+thread_local! {
+    /// Has metadata read past the blocks, so that the maker of seeds can record just the bytes that matter.
+    pub static READS_EXACTLY: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
 /// One reader's access to a file, which it keeps open once it has had to read from it.
 #[derive(Clone)]
 pub struct View(Arc<Inner>);
@@ -39,7 +45,10 @@ impl View {
         Self(Arc::new(Inner {
             file: file.clone(),
             handle: file.open_handle().map_or_else(OnceLock::new, OnceLock::from),
+            #[cfg(not(fuzzing))]
             is_volatile: file.is_volatile(),
+            #[cfg(fuzzing)]
+            is_volatile: file.is_volatile() || READS_EXACTLY.get(),
             last_block: Mutex::default(),
         }))
     }

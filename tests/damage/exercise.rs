@@ -29,7 +29,10 @@ pub fn files_in(folder: &Path) -> Files {
     for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
         if path.is_dir() {
             files.extend(files_in(&path));
-        } else if ["h5", "nxs", "cxi", "raw"].iter().any(|end| path.extension() == Some(end.as_ref())) {
+        } else if ["h5", "nxs", "cxi", "emd", "mat", "nc", "raw"]
+            .iter()
+            .any(|end| path.extension() == Some(end.as_ref()))
+        {
             files.insert(path.clone(), std::fs::read(path).unwrap().into());
         }
     }
@@ -55,6 +58,7 @@ pub fn options(input: &[u8], others: &'static Files, rng: &mut Rng) -> OpenOptio
     (limits.frame_pixels, limits.frames, limits.chunk_bytes) = (1 << 16, 1 << 10, 1 << 18);
     (limits.fill_bytes, limits.metadata_bytes, limits.steps) = (1 << 14, 1 << 19, 1 << 11);
     (limits.sources, limits.nesting, limits.link_hops) = (1 << 7, 6, 6);
+    limits.weighted_sums = 1 << 16;
     let (input, is_mapped) = (Arc::<[u8]>::from(input), rng.bool());
     let opener = move |path: &Path| -> io::Result<Box<dyn Storage>> {
         let name = path.file_name().unwrap_or_default().as_encoded_bytes();
@@ -79,30 +83,56 @@ pub fn note<T>(outcome: Result<T>) -> Option<T> {
     outcome.map_err(|error| error.to_string()).ok()
 }
 
-/// Lists the file, reads its objects, and reads it as a stack.
+/// Lists the file and reads some of its objects, or reads it as a stack. A run is short, so that there can be many.
 pub fn file(options: &OpenOptions, rng: &mut Rng) -> Result<()> {
-    let (root, mut stacks, mut left) = (options.open(INPUT)?.root()?, Vec::new(), 100);
-    attributes(root.attributes(), rng);
-    note(root.walk(|entry| {
-        left -= 1;
-        match note(entry.object) {
-            Some(Object::Group(group)) => attributes(group.attributes(), rng),
-            Some(Object::Dataset(found)) => {
-                stacks.extend((found.shape().len() > 1).then_some(entry.path));
-                note(found.chunks());
-                attributes(found.attributes(), rng);
-                dataset(&found, rng);
-            }
-            _ => {}
+    if rng.u8(..3) == 0 {
+        return scan(&options.open_stack([INPUT])?, rng);
+    }
+    let mut object = Object::Group(options.open(INPUT)?.root()?);
+    if let (Object::Group(root), 0) = (&object, rng.u8(..16)) {
+        let mut left = 100;
+        return root.walk(|entry| {
+            note(entry.object);
+            left -= 1;
+            if left == 0 { Err(Error::new(ErrorKind::Cancelled, "enough")) } else { Ok(()) }
+        });
+    }
+    for _ in 0..8 {
+        let Object::Group(group) = &object else { break };
+        if rng.u8(..4) == 0 {
+            attributes(group.attributes(), rng);
         }
-        if left == 0 { Err(Error::new(ErrorKind::Cancelled, "enough")) } else { Ok(()) }
-    }));
-    let named = || options.clone().dataset(rng.choice(stacks).unwrap_or("/*".into())).open_stack([INPUT]);
-    let stack = note(options.open_stack([INPUT])).map_or_else(named, Ok)?;
-    note(stack.info());
-    stack.scan_shapes();
-    frames(&stack, rng);
+        let Some(link) = rng.choice(group.links()?) else { break };
+        object = group.get(link.name())?;
+    }
+    let Object::Dataset(found) = object else { return Ok(()) };
+    if found.shape().len() > 1 && rng.bool() {
+        let stack = options.clone().dataset(found.path()).open_stack([found.file().path()])?;
+        drop(frames(&stack, rng));
+        return Ok(());
+    }
+    note(found.chunks());
+    attributes(found.attributes(), rng);
+    dataset(&found, rng);
     Ok(())
+}
+
+/// Asks a stack one thing that its files say of it, or reads some of its frames.
+pub fn scan(stack: &FrameStack, rng: &mut Rng) -> Result<()> {
+    stack.scan_shapes();
+    match rng.u8(..10) {
+        0 => stack.info().map(drop),
+        1 => stack.geometry().map(drop),
+        2 => stack.mask().and_then(|_| stack.pixel_mask_of(rng.u64(..=stack.len()))).map(drop),
+        3 => stack
+            .role(pick(rng, [Role::Projections, Role::Darks, Role::Flats]))?
+            .map_or(Ok(()), |role| role.shape().map(drop)),
+        4 => stack.select().per_frame(pick(rng, ["/entry/sample/x", "/*/*/rotation_angle", "/*"])).map(drop),
+        _ => {
+            drop(frames(stack, rng));
+            Ok(())
+        }
+    }
 }
 
 pub fn attributes(all: Result<Vec<Attribute>>, rng: &mut Rng) {
@@ -153,6 +183,13 @@ pub fn dataset(dataset: &Dataset, rng: &mut Rng) {
             );
         }
         note(dataset.fill_value());
+    } else if let (Some((first, others)), 0) = (spans.split_first(), rng.u8(..8)) {
+        let indices = [first.start + first.step, first.start, first.start];
+        let mut out = vec![0f64; 3 * others.iter().map(|span| span.count as usize).product::<usize>()];
+        let out = bytemuck::cast_slice_mut(&mut out);
+        note(dataset.read_picked_into_bytes(&indices, others, Dtype::F64, out, || {
+            std::ops::ControlFlow::Continue(())
+        }));
     } else if let Some(values) = note(dataset.read_values(&spans, dtype(rng))) {
         values.texts().next();
     }
@@ -178,8 +215,11 @@ fn column(values: &Column, file: &File) {
     }
 }
 
-/// Prepares some frames in some way and sends them to some sink. Returns what came of it.
-pub fn frames(stack: &FrameStack, rng: &mut Rng) -> String {
+/// A digest of a result, or the message of an error.
+pub type Outcome = std::result::Result<String, String>;
+
+/// Prepares some frames in some way, and makes some result of them.
+pub fn frames(stack: &FrameStack, rng: &mut Rng) -> Outcome {
     let [rows, columns] = stack.frame_shape();
     let mut selection = stack.select().frames(span(stack.len(), 8, rng));
     let center = Center::At([rng.u64(..rows), rng.u64(..columns)]);
@@ -190,7 +230,7 @@ pub fn frames(stack: &FrameStack, rng: &mut Rng) -> String {
         _ => selection,
     };
     for _ in 0..rng.u8(..4) {
-        selection = match rng.u8(..12) {
+        selection = match rng.u8(..14) {
             0 => selection.dtype(pick(rng, DTYPES)),
             1 => selection.bin(rng.u64(2..4)),
             2 => selection.sum_frames(2),
@@ -202,11 +242,28 @@ pub fn frames(stack: &FrameStack, rng: &mut Rng) -> String {
             8 => selection.invalid(pick(rng, [Invalid::Zero, Invalid::Nan])),
             9 => selection.markers(rng.bool()),
             10 => selection.shard(1, 2),
+            11 => selection.dark(Reference::auto()),
+            12 => selection.flat(Reference::auto()),
             _ => selection.file_mask(false),
         };
     }
-    let outcome = match rng.u8(..6) {
-        0 => selection.reduce(pick(rng, [Reduction::Sum, Reduction::Mean, Reduction::Max])).map(digest),
+    result(&selection, rng)
+}
+
+pub fn result(selection: &Selection, rng: &mut Rng) -> Outcome {
+    let outcome = match rng.u8(..7) {
+        0 => selection
+            .reduce(pick(rng, [Reduction::Sum, Reduction::Mean, Reduction::Max, Reduction::Variance]))
+            .map(digest),
+        4 => Rings::new([0.0, 3.0, 9.0])
+            .and_then(|rings| {
+                selection.project(&selection.projection(
+                    rings,
+                    pick(rng, [Reduction::Sum, Reduction::Mean]),
+                    None,
+                )?)
+            })
+            .map(digest),
         1 => selection.stats().map(|stats| format!("{stats:?} {}", digest_of([&stats.total, &stats.max]))),
         2 => selection.check().map(|faults| format!("{faults:?}")),
         3 => {
@@ -216,7 +273,7 @@ pub fn frames(stack: &FrameStack, rng: &mut Rng) -> String {
         }
         _ => selection.read_values().map(digest),
     };
-    outcome.unwrap_or_else(|error| error.to_string())
+    outcome.map_err(|error| error.to_string())
 }
 
 fn digest(values: Values) -> String {

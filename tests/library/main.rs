@@ -5,6 +5,7 @@ mod cache;
 #[path = "../common/mod.rs"]
 mod common;
 mod datasets;
+mod decoded_once;
 mod distant;
 mod files;
 mod filters;

@@ -23,8 +23,46 @@ fn main() {
         save("file", file);
         // The scan's frames are too large, and the other data files are all alike.
         if !path.to_string_lossy().contains("_data_") {
-            exercise::note(seed_objects(file));
-        }
+            exercise::note(seed_objects(file)); } }
+    for scan in 0..fuzz::storage::SCANS.len() as u8 {
+        save("storage", &[scan, 20, 30, 3, 40, 12, 18, 25]);
+    }
+    for request in REQUESTS {
+        save("request", request.replace(' ', "\n").as_bytes());
+    }
+    seed_array_files();
+}
+
+/// Between them, these use each option.
+const REQUESTS: [&str; 8] = [
+    "frames=0:8:2,3,9: shard=1/2 missing=skip roi=2:12:2,3: dtype=float32 invalid=nan",
+    "frames=projections[0:3] dark=auto flat=auto size=8x6 center=auto bin=2",
+    "size=8 center=5,6 transpose=on flip_ud=on flip_lr=on sqrt=on fftshift=on",
+    "frames=:6 scan_shape=3x1 sum_frames=2 markers=off keep_overloads=on no_file_mask=on",
+    "dataset=/*/data/d?t[a-z] axes=yfx scan_shape=file missing=fill center=beam size=4",
+    "channel=0 axes=cyx frames=darks io=read",
+    "mask=a.npy invert_mask=on pixels=a.h5::/b cache=c allow=d threads=2 limit=frames=7",
+    "channel=0:900:20 dataset=0,4.5,inf",
+];
+
+fn seed_array_files() {
+    use tiff::encoder::{Compression, DeflateLevel, TiffEncoder, colortype};
+    let stored = |name: &str| std::fs::read(fuzz::fixtures_folder().join("layouts").join(name)).unwrap();
+    let save = |extension: &str, bytes: &[u8]| {
+        let number = fuzz::user_input::EXTENSIONS.iter().position(|known| *known == extension).unwrap();
+        save("array_file", &[&[number as u8], bytes].concat());
+    };
+    save("npy", &stored("mask.npy"));
+    save("npz", &stored("weights.npz"));
+    let labels: Vec<u8> = (0..18 * 24).map(|pixel| (pixel / 100) as u8).collect();
+    let floats: Vec<f32> = labels.iter().map(|&label| label.into()).collect();
+    for compression in [Compression::Uncompressed, Compression::Lzw, Compression::Packbits, Compression::Deflate(DeflateLevel::Fast)] {
+        let [mut narrow, mut wide] = [(); 2].map(|()| std::io::Cursor::new(Vec::new()));
+        let encoder = |file| TiffEncoder::new(file).unwrap().with_compression(compression);
+        encoder(&mut narrow).write_image::<colortype::Gray8>(24, 18, &labels).unwrap();
+        encoder(&mut wide).write_image::<colortype::Gray32Float>(24, 18, &floats).unwrap();
+        save("tif", narrow.get_ref());
+        save("tif", wide.get_ref());
     }
 }
 
@@ -35,7 +73,10 @@ fn seed_objects(file: &Arc<[u8]>) -> Result<()> {
     if file.len() < 100_000 {
         fuzzing::messages_in(file)?.iter().for_each(|message| save("message", message));
     }
-    excerpt("group", "/", fuzz::links_and_attributes);
+    excerpt("group", "/", fuzz::links_and_attributes); excerpt("conventions", "", fuzz::conventions);
+for link in root.links()?.iter().filter(|link| matches!(root.get(link.name()), Ok(Object::Group(_)))).take(8) {
+excerpt("conventions", link.name(), fuzz::conventions);
+}
     if let Some(start) = file.windows(4).position(|signature| signature == b"MDCI") {
         save("cache_image", &file[start..]);
     }
@@ -58,6 +99,9 @@ fn seed_objects(file: &Arc<[u8]>) -> Result<()> {
                 if dataset.shape().len() > 1 {
                     excerpt("window", &entry.path, fuzz::window);
                     excerpt("levels", &entry.path, fuzz::levels);
+if dataset.filters().iter().any(|filter| filter.id() == 32008) && dataset.shape().iter().product::<u64>() > 2000 {
+excerpt("planes", &entry.path, fuzz::planes);
+}
                 }
                 if dataset.layout() == Layout::Chunked {
                     excerpt("chunk_index", &entry.path, fuzz::chunks);

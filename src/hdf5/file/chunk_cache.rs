@@ -34,6 +34,7 @@ pub struct ChunkVersion {
 pub struct CachedChunk {
     version: ChunkVersion,
     visits: AtomicU64,
+    taken: AtomicU64,
     decoding: Mutex<()>,
     decoded: OnceLock<Buffer>,
 }
@@ -42,6 +43,15 @@ impl CachedChunk {
     /// Counts a read of it, and says how many there have been.
     pub fn visit(&self) -> u64 {
         self.visits.fetch_add(1, Relaxed) + 1
+    }
+
+    /// Counts elements that a read has taken from it.
+    pub fn count_taken(&self, elements: u64) {
+        self.taken.fetch_add(elements, Relaxed);
+    }
+
+    pub fn taken(&self) -> u64 {
+        self.taken.load(Relaxed)
     }
 
     /// Decodes it, unless that is done. Of several threads one does the work, and the others wait for it.
@@ -73,6 +83,7 @@ impl ChunkCache {
         let chunk = Arc::new(CachedChunk {
             version,
             visits: 0.into(),
+            taken: 0.into(),
             decoding: Mutex::default(),
             decoded: OnceLock::new(),
         });

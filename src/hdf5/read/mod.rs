@@ -2,18 +2,21 @@
 //!
 //! 1. [`flatten`] follows virtual mappings until each [`Region`] lies in a dataset that stores it.
 //! 2. [`piece`] cuts those regions along the chunks.
-//! 3. A [`Reader`] decodes each chunk's pieces, and [`convert`] writes them into a [`Target`].
+//! 3. A [`Reader`] sorts them by chunk, [`chunk_reader`] decodes them, and [`convert`] writes them into a [`Target`].
 //!
 //! A [`Pass`] runs one reader on each thread, a unit of work at a time. On distant storage a [`Locator`] takes the
 //! first two steps early, so that the bytes can be fetched [`ahead`] of the readers.
 
 mod ahead;
 mod arrays;
+mod caching;
 mod chunk_bytes;
+mod chunk_reader;
 mod convert;
 mod crosswise;
 mod dataset;
 mod external;
+mod filled;
 mod flatten;
 mod locator;
 mod lookup;

@@ -1,25 +1,23 @@
-//! The chunks that one reader has open, and the choice of those that go into the shared cache.
+//! The chunks that one reader has open.
 
 use std::sync::Arc;
 
+use super::caching::{place_in_cache, release_if_done};
 use super::chunk_bytes::ChunkBytes;
+use super::filled::{Filled, is_deep};
 use super::lookup::Lookup;
 use super::piece::Usage;
 use super::terms::Reuse;
 use crate::codec::{Decoder, Pipeline, is_seekable};
 use crate::error::Result;
-use crate::geometry::strides;
-use crate::hdf5::file::{CACHE_BYTES, CachedChunk, ChunkIndex, Dataset, Store};
+
+use crate::hdf5::file::{CachedChunk, Dataset, Store};
 use crate::hdf5::format::layout::ChunkEntry;
 use crate::limits::within;
 
 /// How many chunks, and how many decoded bytes beyond one chunk's, stay open for the next target.
 const MOST_OPEN: usize = 64;
 const MOST_OPEN_BYTES: u64 = 48 << 20;
-/// Of the chunks that a brief read uses up, so many bytes are cached in case it is repeated.
-const MOST_USED_UP_BYTES: u64 = 8 << 20;
-/// Any part of a seekable chunk may cost as much as decoding this many bytes, which is a large block of Blosc.
-const COST_OF_A_PART: u64 = 256 << 10;
 
 #[derive(Default)]
 pub struct OpenChunks {
@@ -27,8 +25,6 @@ pub struct OpenChunks {
     kept: Vec<OpenChunk>,
     #[expect(clippy::vec_box, reason = "decoders are large, and move in and out for every chunk")]
     idle: Vec<Box<Decoder>>,
-    /// The decoded size of the chunks that it has cached although it used them up.
-    used_up_bytes: u64,
     /// The most by which the share of a chunk's stored bytes that was read has passed that of its decoded ones.
     pub excess: Option<f32>,
 }
@@ -112,7 +108,7 @@ impl OpenChunks {
                 contents,
             }))
         };
-        let Some(cached) = self.place_in_cache(dataset, entry, usage, reuse) else {
+        let Some(cached) = place_in_cache(dataset, entry, usage, reuse) else {
             let decoder = self.start_decoder(lookup, dataset, entry, total)?;
             return chunk(Contents::Own(decoder), if is_seekable(dataset.filters()) { 0 } else { total });
         };
@@ -152,42 +148,6 @@ impl OpenChunks {
         Ok(decoder)
     }
 
-    /// The place of a chunk that is worth decoding whole and keeping. Any other takes no lock and no fresh memory.
-    fn place_in_cache(
-        &mut self,
-        dataset: &Dataset,
-        entry: ChunkEntry,
-        usage: &Usage,
-        reuse: Reuse,
-    ) -> Option<Arc<CachedChunk>> {
-        // A live file's writer fills in unfiltered chunks where they lie.
-        let index = dataset
-            .index()
-            .filter(|_| !(dataset.filters().is_empty() && dataset.file().superblock().is_live))?;
-        let place = || dataset.place_in_cache(usage.key, entry, index.bytes);
-        if is_seekable(dataset.filters()) {
-            // Its parts are read on their own until they have cost about as much as the whole would have.
-            let is_thin =
-                usage.len * (dataset.stored.datatype.size as u64) < COST_OF_A_PART.min(index.bytes / 2);
-            let is_candidate = reuse == Reuse::OfAnyChunk && is_thin && index.bytes <= CACHE_BYTES;
-            return is_candidate
-                .then(place)
-                .filter(|cached| cached.visit() > index.bytes.div_ceil(COST_OF_A_PART));
-        }
-        let filled = Filled::of(index, usage.key);
-        let leaves_planes = usage.start >= filled.plane_len || !filled.is_in_last_plane(usage.end);
-        let is_worth_it = match reuse {
-            Reuse::OfDeepChunks => leaves_planes && is_deep(index),
-            Reuse::OfCutChunks => leaves_planes,
-            Reuse::OfAnyChunk if usage.len < filled.len => true,
-            Reuse::OfAnyChunk => {
-                self.used_up_bytes += index.bytes;
-                self.used_up_bytes <= MOST_USED_UP_BYTES
-            }
-        };
-        is_worth_it.then(place)
-    }
-
     /// Notes how much of a chunk was read, and closes it unless the next target is likely to want more of it.
     pub fn retire(
         &mut self,
@@ -217,13 +177,7 @@ impl OpenChunks {
                     )?;
                 }
             }
-            // A pass goes from front to back, so it is done with a chunk at its last plane.
-            Contents::Shared(_) => {
-                let is_done = index.is_some_and(|index| Filled::of(index, *key).is_in_last_plane(usage.end));
-                if is_done && (reuse != Reuse::OfAnyChunk || chunk.held_bytes > CACHE_BYTES) {
-                    dataset.stored.cache.release(*key);
-                }
-            }
+            Contents::Shared(cached) => release_if_done(dataset, cached, usage, reuse),
         }
 
         let has_more = match index {
@@ -240,36 +194,5 @@ impl OpenChunks {
             self.idle.push(decoder);
         }
         Ok(())
-    }
-}
-
-/// Whether a chunk holds several images.
-fn is_deep(index: &ChunkIndex) -> bool {
-    index.shape().iter().rev().skip(2).any(|&len| len > 1)
-}
-
-/// The elements of a chunk that lie within its dataset.
-struct Filled {
-    len: u64,
-    /// One more than the position in the chunk of the last.
-    end: u64,
-    /// How many positions one index takes along the chunk's first axis that is longer than 1.
-    plane_len: u64,
-}
-
-impl Filled {
-    fn of(index: &ChunkIndex, key: u64) -> Self {
-        let shape = index.filled_shape(key).unwrap_or_else(|| index.shape().into());
-        let strides = strides(index.shape());
-        Self {
-            len: shape.iter().product(),
-            end: 1 + shape.iter().zip(&strides).map(|(len, stride)| (len - 1) * stride).sum::<u64>(),
-            plane_len: index.shape().iter().position(|&len| len > 1).map_or(1, |axis| strides[axis]),
-        }
-    }
-
-    /// Whether the element before the position `end` is in its last plane.
-    fn is_in_last_plane(&self, end: u64) -> bool {
-        (end - 1) / self.plane_len == (self.end - 1) / self.plane_len
     }
 }

@@ -32,14 +32,14 @@ struct Reports {
 impl<'a, U: Clone + Send> Pass<'a, U> {
     /// A pass that cannot be cancelled, and whose units end between chunks.
     pub fn new(context: &'a Context, threads: usize, locate: &'a Locate<'a, U>) -> Self {
-        Self { context, threads, locate, proceed: &|| Ok(()), reuse: Reuse::OfDeepChunks }
+        Self { context, threads, locate, proceed: &|| Ok(()), reuse: Reuse::Deep }
     }
 
     /// The terms for some units, which takes a look at the first two.
     fn terms_for<T>(&self, mut units: impl Iterator<Item = T>) -> (Terms<'a>, impl Iterator<Item = T>) {
         let first = units.next();
         let mut others = units.peekable();
-        let reuse = if others.peek().is_none() { Reuse::OfAnyChunk } else { self.reuse };
+        let reuse = if others.peek().is_none() { Reuse::Any } else { self.reuse };
         (Terms::new(reuse, self.proceed, &self.context.access.limits), first.into_iter().chain(others))
     }
     /// Runs `work` on every unit and what goes with it, with one reader and one `W` for each thread.

@@ -8,7 +8,7 @@ use super::reader::Reader;
 use super::region::Region;
 use super::slice::{Slice, ask};
 use super::target::Target;
-use super::units::{decoder_bytes, unit_bytes};
+use super::units::{decoder_bytes, hidden_cost, unit_bytes};
 use crate::buffer;
 use crate::dtype::Dtype;
 use crate::error::Result;
@@ -37,7 +37,9 @@ impl Dataset {
         }
         let context = self.file().context();
         let holding = Holding { by_each_thread: decoder_bytes(self), result: out.len() as u64 };
-        let least_rows = (unit_bytes(self, out.len() as u64) / row.bytes) as usize;
+        let cost =
+            self.chunk_shape().map_or(1, |chunk| hidden_cost(self, &row.region.axes[1..], &chunk[1..]));
+        let least_rows = (unit_bytes(self, out.len() as u64) / cost / row.bytes) as usize;
 
         // In the order of the file, rows that share their chunks come together. A unit ends between those.
         let mut rows: Vec<(u64, &mut [u8])> =

@@ -8,7 +8,7 @@ use crate::geometry::{Axes, advance, strides};
 use crate::hdf5::file::Dataset;
 
 /// Steps through the chunk and through the output, in elements.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Loop {
     pub count: u64,
     pub from_step: u64,
@@ -65,6 +65,34 @@ impl Piece {
     /// How far each run starts behind the one before it in the chunk, mostly. None if it has only one.
     pub fn step_between_runs(&self) -> Option<u64> {
         self.outer.last().map(|rows| rows.from_step)
+    }
+
+    /// The same elements, for an output that holds only them.
+    pub fn packed(&self) -> Self {
+        let mut loops: Axes<Loop> = self.outer.iter().chain([&self.run]).copied().collect();
+        let mut at_step = 1;
+        for inner in loops.iter_mut().rev() {
+            inner.at_step = at_step;
+            at_step *= inner.count;
+        }
+        Self::new(self.key, self.from, 0, &loops)
+    }
+
+    /// Whether each run of another piece goes on in the output where one of its own ends.
+    pub fn is_left_of(&self, other: &Self) -> bool {
+        other.at == self.at + self.run.count && other.run == self.run && other.outer == self.outer
+    }
+
+    /// How many elements of the chunk it spans before it leaves a gap of more than `widest_gap`.
+    pub fn burst(&self, widest_gap: u64) -> u64 {
+        let mut span = 1;
+        for inner in self.outer.iter().chain([&self.run]).rev() {
+            if inner.from_step > span + widest_gap {
+                break;
+            }
+            span += (inner.count - 1) * inner.from_step;
+        }
+        span
     }
 
     /// How many elements it takes.

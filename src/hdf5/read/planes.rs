@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::chunk_bytes::ChunkBytes;
+use super::chunk_reader::ChunkReader;
 use super::convert::is_native;
 use super::flatten::{Content, Stretch};
 use super::piece::{self, Piece, Usage};
-use super::reader::{Queue, Reader};
+use super::reader::Reader;
 use super::region::Region;
 use super::terms::Reuse;
 use crate::bit_planes::BitPlanes;
@@ -46,7 +47,7 @@ impl Reader<'_> {
         dtype: Dtype,
         visit: &mut VisitPlanes,
     ) -> Result<()> {
-        let Self { flattener, queue } = self;
+        let Self { flattener, chunk_reader, .. } = self;
         // Nothing that has been given can be taken back, so no stretch may cover stored values.
         let mut stored_layer = None;
         flattener.flatten(dataset, region, &mut |Stretch { dataset, region, content, via, layer }| {
@@ -59,10 +60,10 @@ impl Reader<'_> {
             };
             match content {
                 Content::Unmapped if stored_layer.is_none_or(|stored| layer <= stored) => {
-                    queue.meter.count_fill(region.len() * dtype.size() as u64, false)
+                    chunk_reader.meter.count_fill(region.len() * dtype.size() as u64, false)
                 }
                 Content::Stored if *stored_layer.get_or_insert(layer) == layer && has_the_type() => {
-                    piece::cut(region, dataset, &mut |piece| queue.visit_piece(dataset, &piece, visit))
+                    piece::cut(region, dataset, &mut |piece| chunk_reader.visit_piece(dataset, &piece, visit))
                 }
                 _ => Err(not_as_planes()),
             }
@@ -70,18 +71,18 @@ impl Reader<'_> {
     }
 
     pub fn close_chunks(&mut self) {
-        self.queue.chunks.retain(|_| false);
+        self.chunk_reader.chunks.retain(|_| false);
     }
 }
 
-impl Queue<'_> {
+impl ChunkReader<'_> {
     fn visit_piece(&mut self, dataset: &Dataset, piece: &Piece, visit: &mut VisitPlanes) -> Result<()> {
         if piece.run.from_step != 1 || piece.run.count < SHORTEST_RUN || !has_bit_planes(dataset.filters()) {
             return Err(not_as_planes());
         }
         let size = dataset.datatype().size;
         let usage = Usage::of([piece].into_iter());
-        let reuse = Reuse::OfDeepChunks;
+        let reuse = Reuse::Deep;
         let mut chunk =
             self.chunks.open(&mut self.lookup, dataset, &usage, reuse)?.ok_or_else(not_as_planes)?;
         let ChunkBytes::Decoded(decoder) = chunk.bytes() else { return Err(not_as_planes()) };

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use super::chunk_reader::ChunkReader;
 use super::flatten::{Content, Stretch};
 use super::lookup::Lookup;
 use super::piece::{self, Piece};
-use super::reader::{Queue, Reader};
+use super::reader::Reader;
 use super::region::{Axis, Region};
 use crate::error::{Error, Result, error};
 use crate::geometry::{Axes, Span, strides};
@@ -91,15 +92,17 @@ impl Reader<'_> {
     /// Looks up the frames of a region whose output positions are frame numbers, so that its axes within a
     /// frame have a stride of 0.
     pub fn survey(&mut self, dataset: &Dataset, region: &Region, presence: &mut Presence) -> Result<()> {
-        let Self { flattener, queue } = self;
+        let Self { flattener, chunk_reader, .. } = self;
         flattener.flatten(dataset, region, &mut |Stretch { dataset, region, content, .. }| {
             let survey = Survey::of(dataset, region);
             let state = match (content, &dataset.stored.store) {
                 (Content::Unmapped, _) => return Ok(()),
                 (Content::Absent(reason), _) => presence.missing_for(reason.clone()),
                 (_, Store::Contiguous(None)) => presence.missing_for(survey.never_written()),
-                (_, Store::Chunked(index)) => return survey.chunks(index, &mut queue.lookup, presence),
-                (_, Store::External(segments)) => return survey.raw_files(segments, queue, presence),
+                (_, Store::Chunked(index)) => {
+                    return survey.chunks(index, &mut chunk_reader.lookup, presence);
+                }
+                (_, Store::External(segments)) => return survey.raw_files(segments, chunk_reader, presence),
                 _ => State::Present,
             };
             presence.mark_piece(&Piece::constant(&survey.firsts), state)
@@ -156,7 +159,12 @@ impl<'a> Survey<'a> {
         })
     }
 
-    fn raw_files(&self, segments: &[Segment], queue: &mut Queue, presence: &mut Presence) -> Result<()> {
+    fn raw_files(
+        &self,
+        segments: &[Segment],
+        chunk_reader: &mut ChunkReader,
+        presence: &mut Presence,
+    ) -> Result<()> {
         let size = self.dataset.stored.datatype.size as u64;
         let steps = self.bounds.iter().zip(strides(self.dataset.shape()));
         let len = 1 + steps.map(|((first, last), stride)| (last - first) * stride).sum::<u64>();
@@ -165,7 +173,7 @@ impl<'a> Survey<'a> {
             piece.for_each_run(|from, at| {
                 for i in 0..piece.run.count {
                     let first = from + i * piece.run.from_step;
-                    queue.raw_files.visit(
+                    chunk_reader.raw_files.visit(
                         self.dataset,
                         segments,
                         first * size..(first + len) * size,

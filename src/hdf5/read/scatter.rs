@@ -6,12 +6,15 @@ use super::chunk_bytes::ChunkBytes;
 use super::piece::Piece;
 use crate::buffer::Buffer;
 use crate::error::Result;
-use crate::short_copies::copy_short;
+use crate::short_copies::{copy_short, copy_spaced};
 
 /// Runs that start within this many bytes of each other are worth fetching together.
 const LONGEST_STEP: u64 = 512;
 /// How many bytes are fetched together. They stay in the first-level cache.
 const FETCHED_BYTES: usize = 16 << 10;
+
+/// The most bytes that runs side by side have together.
+pub const WOVEN_BYTES: usize = 128;
 
 /// Whether a piece of elements of this size has short runs that lie close together.
 pub fn has_short_runs(piece: &Piece, size: usize) -> bool {
@@ -46,6 +49,29 @@ pub fn scatter(
             bytes.copy(from, &mut fetched[..held.len()])?;
         }
         output.put(at as usize * size, &fetched[from - held.start..][..run_bytes]);
+        Ok(())
+    })
+}
+
+/// Writes pieces that lie side by side, each [packed](Piece::packed) in its `stride` bytes of `packed`.
+///
+/// `first` is the leftmost. Together their runs fill cache lines, which each alone would visit again and again.
+pub fn weave(
+    first: &Piece,
+    size: usize,
+    packed: &[u8],
+    stride: usize,
+    slices: &mut [&mut [u8]],
+) -> Result<()> {
+    let run_bytes = first.run.count as usize * size;
+    let mut woven = [0; WOVEN_BYTES];
+    let woven = &mut woven[..packed.len() / stride * run_bytes];
+    let mut output = Output { slice_bytes: slices[0].len(), slices, current: 0, covered: 0..0 };
+    let mut done = 0;
+    first.for_each_run(|_, at| {
+        copy_spaced(&packed[done..], stride, woven, run_bytes, run_bytes);
+        output.put(at as usize * size, woven);
+        done += run_bytes;
         Ok(())
     })
 }

@@ -134,7 +134,7 @@ impl<'a> Slice<'a> {
         let context = self.dataset.file().context();
         let locate = |locator: &mut Locator, unit: &Region| locator.add(self.dataset, unit);
         let threads = holding.and(cuts.decoder_bytes).threads(context.threads(), &context.access.limits);
-        let reuse = if cuts.cuts_chunks { Reuse::OfCutChunks } else { Reuse::OfDeepChunks };
+        let reuse = if cuts.cuts_chunks { Reuse::Cut } else { Reuse::Deep };
         run(&Pass { proceed: &|| ask(proceed), reuse, ..Pass::new(context, threads, &locate) })
     }
 

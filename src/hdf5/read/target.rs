@@ -14,6 +14,13 @@ pub struct Target<'a, 'b> {
     pub inspector: Option<&'a mut dyn Inspector>,
 }
 
+impl<'a, 'b> Target<'a, 'b> {
+    /// One that takes the stored bytes as they are.
+    pub fn of_stored(slices: &'a mut [&'b mut [u8]], slice_len: usize) -> Self {
+        Self { slices, slice_len, dtype: None, inspector: None }
+    }
+}
+
 /// Looks at values in their stored type, while they are in the first-level cache and before they are converted.
 pub trait Inspector {
     /// Hears where the next values come from.

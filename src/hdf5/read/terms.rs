@@ -17,16 +17,16 @@ const ASKED_FOR_DISCOUNT: u64 = 16;
 /// Fails if the work is to be given up.
 pub type Proceed<'a> = dyn Fn() -> Result<()> + Sync + 'a;
 
-/// How likely it is that a chunk is wanted again by another unit of work, or by a later pass.
+/// Which chunks are likely to be wanted again by another unit of work, or by a later pass.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Reuse {
-    /// Only if it holds several planes, and some were left.
+    /// Those that hold several planes, if some were left.
     #[default]
-    OfDeepChunks,
-    /// The units cut through chunks.
-    OfCutChunks,
-    /// The pass has one unit, as in a loop over the rows or the frames of a dataset.
-    OfAnyChunk,
+    Deep,
+    /// Any of which some planes were left, since the units cut through chunks.
+    Cut,
+    /// Any at all, since the pass has one unit, as in a loop over the rows or the frames of a dataset.
+    Any,
 }
 
 pub struct Terms<'a> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::{SmallVec, smallvec};
 
 use super::region::{Axis, Region};
-use crate::codec::is_seekable;
+use crate::codec::{has_bit_planes, is_seekable};
 use crate::geometry::{Axes, Span, cut, strides, unravel};
 use crate::hdf5::file::{Dataset, Store};
 
@@ -18,6 +18,8 @@ pub const BYTES_PER_MAPPING: u64 = 32 << 10;
 const LEAST_UNITS: u64 = 4;
 /// A box of a unit has runs of at least this many bytes in the output, so that the list of them stays short.
 const LEAST_RUN_BYTES: u64 = 4 << 10;
+/// Hopping over bitshuffle's blocks costs this many times less than decoding them.
+const HOP_DISCOUNT: f64 = 16.0;
 /// What a decoder holds of a chunk that it reads in parts.
 const SEEKING_DECODER_BYTES: u64 = 128 << 10;
 
@@ -78,9 +80,9 @@ impl<'a> Cuts<'a> {
             let Axis { span, stride } = axes[axis];
             let indices_in =
                 |bytes: u64| (bytes / (stride * size).max(1)).max(1).saturating_mul(span.step).min(1 << 62);
-            indices_in(unit_bytes(dataset, region.len() * size))
-                .next_multiple_of(chunk[axis])
-                .min(indices_in(most_along(axis)))
+            let worth_a_unit = unit_bytes(dataset, region.len() * size)
+                / hidden_cost(dataset, &axes[axis + 1..], &chunk[axis + 1..]);
+            indices_in(worth_a_unit).next_multiple_of(chunk[axis]).min(indices_in(most_along(axis)))
         });
         let cuts_chunks =
             axis.is_some_and(|axis| (0..axis).any(is_deep) || !period.is_multiple_of(chunk[axis]));
@@ -142,6 +144,20 @@ impl<'a> Cuts<'a> {
         };
         positions_between(span, period.next_multiple_of(self.chunk[across])).map(cut_out).collect()
     }
+}
+
+/// How many times its output a read costs that takes these parts of the chunks along its last axes.
+pub fn hidden_cost(dataset: &Dataset, axes: &[Axis], chunk: &[u64]) -> u64 {
+    if dataset.filters().is_empty() {
+        return 1;
+    }
+    let growth = |(axis, len): (&Axis, &u64)| {
+        let count = axis.span.count.max(1);
+        let chunks = (count.saturating_mul(axis.span.step).div_ceil(*len)).min(count);
+        chunks as f64 * *len as f64 / count as f64
+    };
+    let discount = if has_bit_planes(dataset.filters()) { HOP_DISCOUNT } else { 1.0 };
+    (axes.iter().zip(chunk).map(growth).product::<f64>() / discount).max(1.0) as u64
 }
 
 /// Whether a span reaches more than one chunk of this length.

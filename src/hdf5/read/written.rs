@@ -38,7 +38,7 @@ impl Reader<'_> {
     ///
     /// A dataset whose writer has closed it lacks nothing that could still come.
     pub fn find_lacks(&mut self, dataset: &Dataset, region: &Region, lacks: &mut [Lack]) -> Result<()> {
-        let Self { flattener, queue } = self;
+        let Self { flattener, chunk_reader, .. } = self;
         flattener.flatten(dataset, region, &mut |Stretch { dataset, region, content, .. }| {
             let mut note = |at: u64, lack: Lack| {
                 lacks[at as usize] = lack.max(lacks[at as usize]);
@@ -50,7 +50,7 @@ impl Reader<'_> {
                     for_each_frame(region, |at, _| note(at, lack))
                 }
                 Content::Stored if dataset.file().superblock().is_live => {
-                    let mut leaf = Leaf::new(dataset, &mut queue.lookup)?;
+                    let mut leaf = Leaf::new(dataset, &mut chunk_reader.lookup)?;
                     let mut lack = Lack::Nothing;
                     for_each_frame(region, |at, share| {
                         // The frames after one that is partly there must wait for it, so they are not searched.

@@ -88,7 +88,7 @@ impl Dataset {
     /// Reads some of the values into the caller's memory, laid out as in a NumPy array without gaps.
     ///
     /// Numbers have the native byte order, booleans take a byte, and strings are padded with NULs. `proceed` is
-    /// asked before each unit of work, on any of the threads, and can cancel the read by breaking.
+    /// asked every few milliseconds, on any of the threads, and can cancel the read by breaking.
     pub fn read_packed_into(
         &self,
         spans: &[Span],

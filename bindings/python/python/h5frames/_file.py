@@ -145,7 +145,8 @@ class File(Group):
         missing: Whether an absent virtual source is an "error", or reads as the "fill" value.
         allow, threads, io, limit, storage_options: As for `h5frames.open`.
         swmr, locking, libver, rdcc_nbytes, rdcc_nslots, rdcc_w0: Accepted from scripts for h5py. None is needed,
-            since a file that a writer has open reads like any other, and nothing is locked or cached.
+            since a file that a writer has open reads like any other, nothing is locked, and the cache of chunks
+            sizes itself.
     """
 
     mode = "r"

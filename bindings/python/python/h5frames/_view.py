@@ -92,7 +92,9 @@ class View:
     def _gather(self, indices: _indexing.Indices, others: list[range]) -> Array:
         out = np.empty((len(indices), *map(len, others)), self.dtype)
         if self._decodes_into(out) and not _backwards(others) and out[:1].nbytes >= _PICKED_ROW_BYTES:
-            self._native.read_picked_into(indices.astype(np.uint64), _spans(others), out.dtype.name, bytes_of(out))
+            self._native.read_picked_into(
+                indices.astype(np.uint64), _spans(others), out.dtype.name, bytes_of(out)
+            )
             return out
         order = np.argsort(indices, kind="stable")
         stretches = indices[order] // self._stretch(math.prod(map(len, others)))
