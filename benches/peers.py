@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from scans import DATA, Scan
 
 CORES = len(os.sched_getaffinity(0))
+FRAMES_AT_A_TIME = 4
 Window = tuple[slice, slice]
 Fill = Callable[[Any, Window, NDArray[Any]], None]
 
@@ -67,10 +68,29 @@ def read(scan: Scan, master: Path, size: int | None, dtype: str, fill: Fill, for
             with h5py.File(path) as file:
                 fill(file[DATA], window, part)
 
-    if not forks:
+    if forks:
+        in_forks(work)
+    else:
         with ThreadPoolExecutor(CORES) as pool:
             list(pool.map(work, range(CORES)))
-        return out
+    return out
+
+
+def reduce(scan: Scan, master: Path, digest: Callable[[NDArray[Any]], Any]) -> None:
+    """Each worker hands the frames of its data files to `digest`, a few at a time."""
+
+    def work(worker: int) -> None:
+        frames = np.empty((FRAMES_AT_A_TIME, *scan.shape), scan.stored)
+        for path in scan.data_files(master)[worker::CORES]:
+            with h5py.File(path) as file:
+                for first in range(0, scan.frames // scan.files, FRAMES_AT_A_TIME):
+                    file[DATA].read_direct(frames, np.s_[first : first + FRAMES_AT_A_TIME])
+                    digest(frames)
+
+    in_forks(work)
+
+
+def in_forks(work: Callable[[int], None]) -> None:
     for worker in range(CORES):
         if os.fork() == 0:
             try:
@@ -80,7 +100,6 @@ def read(scan: Scan, master: Path, size: int | None, dtype: str, fill: Fill, for
                 os._exit(1)
     if sum(os.wait()[1] for _ in range(CORES)):
         raise RuntimeError("a forked peer failed")
-    return out
 
 
 def rust_hdf5(scan: Scan, master: Path, size: int | None, dtype: str) -> float:

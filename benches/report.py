@@ -53,11 +53,22 @@ def ours(scan: Scan, master: Path, size: int | None, dtype: str, **opening: Any)
     return h5frames.open(master, **opening).read(dtype=dtype, **window)
 
 
+def opened(master: Path, work: Callable[[Any], Any]) -> Any:
+    return work(h5frames.open(master))
+
+
 def command(*words: object, simd: str = "") -> None:
     """Runs the binary, by default into nothing."""
     line = ["target/release/h5frames", *map(str, words)]
     quiet = subprocess.DEVNULL
     subprocess.run(line, stdout=quiet, stderr=quiet, check=True, env={**os.environ, "H5FRAMES_SIMD": simd})
+
+
+def peak_mib(*words: object) -> str:
+    """A child's peak starts from its parent's, so GNU time stands between them."""
+    line = ["/usr/bin/env", "time", "-f", "%M", "target/release/h5frames", *map(str, words)]
+    report = subprocess.run(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True).stderr
+    return str(int(report.split()[-1]) >> 10)
 
 
 def windowed(scan: Scan, size: int | None) -> list[str]:
@@ -145,6 +156,18 @@ class Report:
         ]:
             yield self.versus(title, partial(read, h5frames, name), partial(read, h5py, name))
 
+    def reductions(self) -> Rows:
+        yield ["Whole Eiger 4M frames, 200 of them", "h5frames", "h5py and NumPy", "Gain"]
+        reductions: list[tuple[str, str, Callable[[Any], Any], Callable[[Any], Any]]] = [
+            ("`sum` of rings", "rings", lambda scan: scan.sum(), partial(np.sum, axis=0, dtype="u4")),
+            ("`sparse` of dark frames", "dark", lambda scan: scan.sparse(), lambda frames: np.flatnonzero(frames > 0)),
+        ]
+        for title, scene, own, theirs in reductions:
+            scan = Scan(scene, EIGER_4M, "u2", 200)
+            master = scan.made(self.root)
+            times = self.best(partial(opened, master, own), partial(peers.reduce, scan, master, theirs))
+            yield [title, *map(ms, times), f"{times[1] / times[0]:.1f}x"]
+
     def storage(self) -> Rows:
         yield ["Storage", "h5frames", "h5py", "Gain"]
         for title, scan, size, io in [
@@ -210,42 +233,28 @@ class Report:
         yield ["`project --rings 0:800:2 -o -`, whole frames", ms(own), ms(base), f"{own / base:.2f}x"]
 
     def scaling(self) -> Rows:
-        yield ["Command-line read", "As it is", "One thread", "AVX2", "Portable"]
+        yield ["Command-line read", "As it is", "One thread", "Portable"]
         for title, scan, size, dtype in READS:
             read = partial(
                 command, "read", scan.made(self.root), *windowed(scan, size), "--dtype", dtype, "-o", "-"
             )
-            levels = [partial(read, simd=level) for level in ("avx2", "portable")]
-            yield [title, *map(ms, self.best(read, partial(read, "--threads", 1), *levels))]
+            others = partial(read, "--threads", 1), partial(read, simd="portable")
+            yield [title, *map(ms, self.best(read, *others))]
 
     def growth(self) -> Rows:
-        yield ["Whole Eiger 1M frames", "200 frames", "Peak MiB", "2,000 frames", "Peak MiB"]
+        yield ["Whole Eiger 1M frames", "200 frames", "Peak MiB", "2,000 frames", "Peak MiB", "With 64 threads"]
         masters = [replace(ONE_M, frames=frames).made(self.root) for frames in (200, 2000)]
         for words in ("read -o -", "sum -o -", "stats", "sparse -o -", "sparse --by-pixel -o -"):
             row = [f"`{words}`"]
             for master in masters:
-                # A child's peak starts from its parent's, so GNU time stands between them.
-                line = [
-                    "/usr/bin/env",
-                    "time",
-                    "-f",
-                    "%M",
-                    "target/release/h5frames",
-                    *words.split(),
-                    str(master),
-                ]
-                peak = subprocess.run(
-                    line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
-                ).stderr
-                row += [
-                    ms(self.best(partial(command, *words.split(), master))[0]),
-                    str(int(peak.split()[-1]) >> 10),
-                ]
+                seconds = self.best(partial(command, *words.split(), master))[0]
+                row += [ms(seconds), peak_mib(*words.split(), master)]
+            row.append(peak_mib(*words.split(), masters[-1], "--threads", 64))
             yield row
 
 
 def main() -> None:
-    sections = ["reads", "access", "tables", "storage", "preparation", "scaling", "growth"]
+    sections = ["reads", "reductions", "access", "tables", "storage", "preparation", "scaling", "growth"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(sections))
     parser.add_argument("--data", type=Path, default=Path("target/bench-data"), help="about 5 GB")

@@ -90,18 +90,23 @@ pub fn for_each<U: Send, W: Default>(
     mut units: impl Iterator<Item = U> + Send,
     work: impl Fn(&mut W, U) -> Result<()> + Sync,
 ) -> Result<()> {
-    run(threads, usize::MAX, &mut units, &|worker, unit, ()| work(worker, unit), &mut |()| Ok(()))
+    run(threads, &|_| usize::MAX, &mut units, &|worker, unit, ()| work(worker, unit), &mut |()| Ok(()))
 }
 
 /// Runs `work` on every unit to fill a reused `B`, and passes those to `consume` in the order of the units.
+///
+/// `how_many_fit` says how many results as large as one may be held at a time. The lowest answer so far counts.
+/// Until there is a result, the answer for none does.
 pub fn in_order<U: Send, W: Default, B: Default + Send>(
     threads: usize,
     mut units: impl Iterator<Item = U> + Send,
     work: impl Fn(&mut W, U, &mut B) -> Result<()> + Sync,
+    how_many_fit: impl Fn(Option<&B>) -> usize + Sync,
     mut consume: impl FnMut(&mut B) -> Result<()> + Send,
 ) -> Result<()> {
-    let most_pending = threads + threads.min(MOST_SPARE_RESULTS);
-    run(threads, most_pending, &mut units, &work, &mut consume)
+    let most_pending =
+        |result: Option<&B>| how_many_fit(result).clamp(1, threads + threads.min(MOST_SPARE_RESULTS));
+    run(threads, &most_pending, &mut units, &work, &mut consume)
 }
 
 /// Computes one value for each unit.
@@ -115,7 +120,7 @@ pub fn map<U: Send, R: Send>(
         *result = Some(work(unit)?);
         Ok(())
     };
-    run(threads, usize::MAX, &mut units, &work, &mut |result| {
+    run(threads, &|_| usize::MAX, &mut units, &work, &mut |result| {
         results.extend(result.take());
         Ok(())
     })?;
@@ -124,12 +129,13 @@ pub fn map<U: Send, R: Send>(
 
 type Units<'a, U> = dyn Iterator<Item = U> + Send + 'a;
 type Work<'a, W, U, B> = dyn Fn(&mut W, U, &mut B) -> Result<()> + Sync + 'a;
+type MostPending<'a, B> = dyn Fn(Option<&B>) -> usize + Sync + 'a;
 type Consume<'a, B> = dyn FnMut(&mut B) -> Result<()> + Send + 'a;
 
 /// Runs the units, of which at most `most_pending` are started but not yet consumed at any time.
 fn run<U: Send, W: Default, B: Default + Send>(
     threads: usize,
-    most_pending: usize,
+    most_pending: &MostPending<B>,
     units: &mut Units<U>,
     work: &Work<W, U, B>,
     consume: &mut Consume<B>,
@@ -147,6 +153,8 @@ fn run<U: Send, W: Default, B: Default + Send>(
             spare: Vec::new(),
             consume: Some(consume),
             failure: None,
+            room: most_pending(None),
+            is_room_measured: false,
         }),
         has_room: Condvar::new(),
         most_pending,
@@ -184,7 +192,7 @@ struct Queue<'a, U, B> {
     state: Mutex<State<'a, U, B>>,
     /// Threads wait on this while too many units are pending.
     has_room: Condvar,
-    most_pending: usize,
+    most_pending: &'a MostPending<'a, B>,
 }
 
 struct State<'a, U, B> {
@@ -199,6 +207,9 @@ struct State<'a, U, B> {
     /// A thread takes this out while it consumes, so that no other does.
     consume: Option<&'a mut Consume<'a, B>>,
     failure: Option<Failure>,
+    /// How many units may be pending, and whether a result has had a say in that.
+    room: usize,
+    is_room_measured: bool,
 }
 
 struct Failure {
@@ -242,7 +253,7 @@ impl<'a, U, B: Default> Queue<'a, U, B> {
         let mut worker = W::default();
         let mut state = lock(&self.state);
         loop {
-            while state.failure.is_none() && state.pending.len() >= self.most_pending {
+            while state.failure.is_none() && state.pending.len() >= state.room {
                 state = self.has_room.wait(state).unwrap_or_else(PoisonError::into_inner);
             }
             if state.failure.is_some() {
@@ -255,8 +266,14 @@ impl<'a, U, B: Default> Queue<'a, U, B> {
 
             drop(state);
             let outcome = work(&mut worker, unit, &mut result);
+            let room = (self.most_pending)(Some(&result));
             state = lock(&self.state);
 
+            if !std::mem::replace(&mut state.is_room_measured, true) && room > state.room {
+                state.room = room;
+                self.has_room.notify_all();
+            }
+            state.room = state.room.min(room);
             let place = unit_number - state.consumed;
             match outcome {
                 Ok(()) => state.pending[place] = Some(result),
@@ -281,7 +298,7 @@ impl<'a, U, B: Default> Queue<'a, U, B> {
                 let unit_number = state.consumed;
                 state.fail(unit_number, error);
             }
-            if state.pending.len() >= self.most_pending {
+            if state.pending.len() >= state.room {
                 self.has_room.notify_all();
             }
             state.pending.pop_front();
@@ -355,7 +372,7 @@ mod tests {
             wait_for(&HAS_FAILED);
             Ok(())
         };
-        let outcome = in_order(2, 0..2, work, |()| bail!(Io, "the consumer"));
+        let outcome = in_order(2, 0..2, work, |_| usize::MAX, |()| bail!(Io, "the consumer"));
         assert_eq!(outcome.unwrap_err().reason(), "the consumer");
     }
 
@@ -370,13 +387,35 @@ mod tests {
                 Ok(())
             };
             let mut consumed = Vec::new();
-            let outcome = in_order(threads, 0.., work, |&mut unit| {
-                consumed.push(unit);
-                Ok(())
-            });
+            let outcome = in_order(
+                threads,
+                0..,
+                work,
+                |_| usize::MAX,
+                |&mut unit| {
+                    consumed.push(unit);
+                    Ok(())
+                },
+            );
             assert_eq!(outcome.unwrap_err().reason(), "unit 10");
             assert_eq!(consumed, Vec::from_iter(0..10));
         }
+    }
+
+    #[test]
+    fn no_more_results_are_held_than_fit() {
+        let held = AtomicUsize::new(0);
+        let work = |(): &mut (), _, (): &mut ()| {
+            assert!(held.fetch_add(1, SeqCst) < 3);
+            Ok(())
+        };
+        let how_many_fit = |result: Option<&()>| if result.is_some() { 3 } else { 2 };
+        let consume = |(): &mut ()| {
+            std::thread::yield_now();
+            held.fetch_sub(1, SeqCst);
+            Ok(())
+        };
+        in_order(8, 0..500, work, how_many_fit, consume).unwrap();
     }
 
     /// The units never end, and the other threads wait for room behind the one that panics.
@@ -394,7 +433,8 @@ mod tests {
                     Ok(())
                 };
                 let consume = |&mut unit: &mut usize| if unit == 2 { panic!("on purpose") } else { Ok(()) };
-                let outcome = catch_unwind(AssertUnwindSafe(|| in_order(threads, 0.., work, consume)));
+                let outcome =
+                    catch_unwind(AssertUnwindSafe(|| in_order(threads, 0.., work, |_| usize::MAX, consume)));
                 assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&"on purpose"));
                 assert!(
                     started.into_inner() <= 2 + 2 * threads,

@@ -119,7 +119,12 @@ impl Job {
         let context = &self.plan.scan.context;
         let threads =
             holding.and(self.tiling.worker_bytes).threads(self.means.threads, &context.access.limits);
-        run(&Pass { proceed: &|| self.report(&(0..0), &(0..0)), ..Pass::new(context, threads, &locate) })
+        run(&Pass { proceed: &|| self.proceed(), ..Pass::new(context, threads, &locate) })
+    }
+
+    /// Gives the observer a chance to cancel the job.
+    pub fn proceed(&self) -> Result<()> {
+        self.report(&(0..0), &(0..0))
     }
 
     /// Tells the observer of some finished rows of some prepared frames. The observer may cancel the job.

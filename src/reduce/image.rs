@@ -327,7 +327,12 @@ impl<T: Real> Stretch<T> {
             self.recent.fill(T::Partial::default());
             self.recent_frames = 0;
         }
-        exact(vectorised!(add(&mut self.recent, sums)))?;
+        if self.recent_frames == 0 {
+            // To read fresh memory before writing it would fault twice, and stop the other threads the second time.
+            self.recent.copy_from_slice(sums);
+        } else {
+            exact(vectorised!(add(&mut self.recent, sums)))?;
+        }
         self.recent_frames += frames.len();
         self.next_frame = frames.end;
         while let Some((end, sums)) = self.early.remove(&self.next_frame) {

@@ -54,6 +54,11 @@ pub trait Reducer: Sync {
         band: &Band<Self::Pixel>,
     ) -> Result<()>;
 
+    /// The memory that a run has taken, for a reducer whose runs can be large. Fewer large ones are held at a time.
+    fn bytes_of(&self, _partial: &Self::Partial) -> Option<usize> {
+        None
+    }
+
     /// What [`add_planes`](Self::add_planes) does, if it is worth offering bands to.
     #[doc(hidden)]
     fn use_of_planes(&self) -> Option<PlaneUse> {

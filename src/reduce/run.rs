@@ -11,6 +11,9 @@ use crate::hdf5::read::Reader;
 /// After this many bands in a row that could not be taken as bit planes, the rest of their unit is not tried.
 const MOST_REFUSALS: u32 = 2;
 
+/// Runs that may turn out large start this many at a time, until one has shown its size.
+const FIRST_RUNS: usize = 4;
+
 /// The job's plan must compute, in the reducer's type and with what it needs.
 pub fn run<R: Reducer>(mut reducer: R, outline: &Outline) -> Result<R::Output> {
     let mut total = reducer.start(outline)?;
@@ -19,6 +22,7 @@ pub fn run<R: Reducer>(mut reducer: R, outline: &Outline) -> Result<R::Output> {
         job.wanted_rows = WantedRows::new(&job.plan, rows);
     }
     let job = &job;
+    let limits = &job.plan.scan.context.access.limits;
     let units: Box<dyn Iterator<Item = Unit> + Send> = if reducer.needs().whole_frames {
         Box::new(job.units(u64::MAX))
     } else {
@@ -28,8 +32,18 @@ pub fn run<R: Reducer>(mut reducer: R, outline: &Outline) -> Result<R::Output> {
         |reader: &mut Reader, workers: &mut (Worker, R::Worker), unit: Unit, partial: &mut R::Partial| {
             add_unit(&reducer, job, &unit, reader, workers, partial)
         };
+    let how_many_fit = |partial: Option<&R::Partial>| match (
+        partial,
+        reducer.bytes_of(partial.unwrap_or(&R::Partial::default())),
+    ) {
+        (_, None) => usize::MAX,
+        (None, Some(_)) => FIRST_RUNS,
+        (Some(_), Some(bytes)) => Holding::in_order(bytes as u64).threads(usize::MAX, limits).max(FIRST_RUNS),
+    };
     job.with_pass(Holding::default(), |pass| {
-        pass.in_order(units, work, |partial| reducer.merge(&mut total, std::mem::take(partial)))
+        pass.in_order_as_fit(units, work, how_many_fit, |partial| {
+            reducer.merge(&mut total, std::mem::take(partial))
+        })
     })?;
     reducer.finish(total, outline)
 }

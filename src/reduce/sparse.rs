@@ -186,6 +186,10 @@ impl<T: Pixel, S: EntrySink> Reducer for Hits<T, S> {
         self.finder.add(run, band)
     }
 
+    fn bytes_of(&self, run: &Self::Partial) -> Option<usize> {
+        Some(run.iter().map(|hits| size_of_val(&hits.pixels[..]) + size_of_val(&hits.values[..])).sum())
+    }
+
     fn use_of_planes(&self) -> Option<PlaneUse> {
         self.finder.bound.map(|_| PlaneUse::Searching)
     }
@@ -221,8 +225,10 @@ impl<T: Pixel, S: EntrySink> Reducer for Hits<T, S> {
         // Frames without pixels have had no band.
         counts.resize(outline.frames(), 0);
         if let Some(sorter) = sorter {
-            counts =
-                sorter.finish(&mut |indices, data| extend_as::<T>(&mut sink, indices, data, self.dtype))?;
+            counts = sorter.finish(&mut |indices, data| {
+                outline.job.proceed()?;
+                extend_as::<T>(&mut sink, indices, data, self.dtype)
+            })?;
         }
         let nnz: u64 = counts.iter().map(|&count| u64::from(count)).sum();
         let mut indptr = Values::zeroed(index_dtype(nnz), &[counts.len() + 1])?;

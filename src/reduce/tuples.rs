@@ -28,6 +28,10 @@ macro_rules! tuple_of_reducers {
                 Ok(())
             }
 
+            fn bytes_of(&self, partial: &Self::Partial) -> Option<usize> {
+                [self.0.bytes_of(&partial.0), $(self.$at.bytes_of(&partial.$at)),+].into_iter().flatten().reduce(|a, b| a + b)
+            }
+
             fn merge(&self, total: &mut Self::Total, partial: Self::Partial) -> Result<()> {
                 self.0.merge(&mut total.0, partial.0)?;
                 $(self.$at.merge(&mut total.$at, partial.$at)?;)+

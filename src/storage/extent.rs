@@ -1,6 +1,7 @@
 //! One stretch of a file, such as a chunk, read mostly from front to back.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::handle::Handle;
 use super::resident::Leaseholder;
@@ -12,6 +13,8 @@ use crate::error::{Result, ensure};
 const READ_AHEAD: usize = 128 << 10;
 /// The same for bytes that take a round trip, because nothing fetched them ahead.
 const DISTANT_READ_AHEAD: usize = 1 << 20;
+/// Only so many extents read that far, since many threads may each have many chunks open.
+const MOST_LONG_READERS: usize = 32;
 /// A copy of this many bytes is read straight into its place.
 const DIRECT_COPY: usize = READ_AHEAD / 4;
 /// Stretches that start this close behind each other are taken to be a sequence.
@@ -35,6 +38,8 @@ pub struct Extent {
     /// For positional reads: the bytes of the file that `buffer` holds.
     buffered: Range<u64>,
     buffer: Buffer,
+    /// Counts it among the extents whose buffer may be long.
+    permit: Option<Arc<()>>,
     leases: Leaseholder,
 }
 
@@ -110,7 +115,11 @@ impl Extent {
         let Some(view) = &self.view else { return Ok(()) };
         let offset = self.start + at as u64;
         let takes_a_round_trip = view.is_distant() && view.fetched(offset).is_none();
-        let most = if takes_a_round_trip { DISTANT_READ_AHEAD } else { READ_AHEAD };
+        let permits = &view.file().pool.long_reads;
+        if takes_a_round_trip && self.permit.is_none() && Arc::strong_count(permits) <= MOST_LONG_READERS {
+            self.permit = Some(permits.clone());
+        }
+        let most = if takes_a_round_trip && self.permit.is_some() { DISTANT_READ_AHEAD } else { READ_AHEAD };
         // Small stretches in a sequence are read several at a time.
         let beyond = if self.len < READ_AHEAD { self.sequence } else { 0 };
         let in_file = view.len().saturating_sub(offset) as usize;

@@ -28,6 +28,8 @@ const KEPT_DISTANT: u64 = 96 << 20;
 
 /// Opens files, and bounds what they hold on to.
 pub struct Pool {
+    /// Each extent that reads far ahead holds a clone.
+    pub(super) long_reads: Arc<()>,
     io: Io,
     opener: Option<Opener>,
     store: Option<Arc<dyn Store>>,
@@ -64,6 +66,7 @@ fn built_in_store() -> Option<Arc<dyn Store>> {
 impl Pool {
     pub fn new(io: Io, opener: Option<Opener>) -> Self {
         Self {
+            long_reads: Arc::default(),
             io,
             opener,
             store: built_in_store(),

@@ -43,10 +43,9 @@ pub fn place_in_cache(
     let leaves_planes = usage.start >= filled.plane_len || !filled.is_in_last_plane(usage.end);
     match reuse {
         Reuse::Deep => (leaves_planes && is_deep(index)).then(place),
-        Reuse::Cut => leaves_planes.then(place),
-        Reuse::Any if usage.len < filled.len => Some(place()),
+        Reuse::Cut | Reuse::Any if leaves_planes => Some(place()),
         Reuse::Any if index.bytes <= CACHE_BYTES => after_visits(1),
-        Reuse::Any => None,
+        Reuse::Cut | Reuse::Any => None,
     }
 }
 

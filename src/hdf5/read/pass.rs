@@ -70,6 +70,17 @@ impl<'a, U: Clone + Send> Pass<'a, U> {
         work: impl Fn(&mut Reader, &mut W, U, &mut B) -> Result<()> + Sync,
         consume: impl FnMut(&mut B) -> Result<()> + Send,
     ) -> Result<()> {
+        self.in_order_as_fit(units, work, |_| usize::MAX, consume)
+    }
+
+    /// The same for results whose size is not known in advance. See [`executor::in_order`].
+    pub fn in_order_as_fit<W: Default, B: Default + Send>(
+        &self,
+        units: impl Iterator<Item = U> + Send,
+        work: impl Fn(&mut Reader, &mut W, U, &mut B) -> Result<()> + Sync,
+        how_many_fit: impl Fn(Option<&B>) -> usize + Sync,
+        consume: impl FnMut(&mut B) -> Result<()> + Send,
+    ) -> Result<()> {
         let (terms, units) = self.terms_for(units);
         let reports = Reports::new();
         let outcome = std::thread::scope(|scope| {
@@ -82,7 +93,7 @@ impl<'a, U: Clone + Send> Pass<'a, U> {
                 reports.collect(reader);
                 outcome
             };
-            executor::in_order(self.threads, &mut units, work, consume)
+            executor::in_order(self.threads, &mut units, work, how_many_fit, consume)
         });
         reports.verify(outcome)
     }

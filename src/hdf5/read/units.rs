@@ -21,7 +21,7 @@ const LEAST_RUN_BYTES: u64 = 4 << 10;
 /// Hopping over bitshuffle's blocks costs this many times less than decoding them.
 const HOP_DISCOUNT: f64 = 16.0;
 /// What a decoder holds of a chunk that it reads in parts.
-const SEEKING_DECODER_BYTES: u64 = 128 << 10;
+const SEEKING_DECODER_BYTES: u64 = 256 << 10;
 
 /// The places of one box in the output, which are of equal length.
 type Slices<'a> = SmallVec<[&'a mut [u8]; 1]>;

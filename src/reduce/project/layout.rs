@@ -61,10 +61,16 @@ impl Layout {
             // A failure leaves terms behind, which the next slab must not find.
             gathered.inspect_err(|_| *gatherer = Gatherer::default())
         };
-        executor::in_order(threads, 0..slabs.count(), work, |more| {
-            strips.append(more);
-            Ok(())
-        })?;
+        executor::in_order(
+            threads,
+            0..slabs.count(),
+            work,
+            |_| usize::MAX,
+            |more| {
+                strips.append(more);
+                Ok(())
+            },
+        )?;
 
         let mut bounds = [0..1, 0..1];
         if let (Some(first), Some(last)) = (strips.first(), strips.last()) {
