@@ -46,8 +46,8 @@ impl Storage for Recorder {
     }
 }
 
-/// What an action reads of a file.
-pub fn record(file: &Arc<[u8]>, path: &str, action: Action) -> Vec<u8> {
+/// What some runs of an action read of a file.
+pub fn record(file: &Arc<[u8]>, path: &str, action: Action, runs: usize) -> Vec<u8> {
     let recorder = Recorder { file: file.clone(), reads: Arc::default() };
     let (reads, rng) = (recorder.reads.clone(), &mut Rng::with_seed(0));
     let options = exercise::options(&[], &FIXTURES, rng).opener(move |path| {
@@ -58,7 +58,9 @@ pub fn record(file: &Arc<[u8]>, path: &str, action: Action) -> Vec<u8> {
         })
     });
     h5frames::fuzzing::READS_EXACTLY.set(true);
-for _ in 0..12 { exercise::note(action(&options, path, rng)); }
+    for _ in 0..runs {
+        exercise::note(action(&options, path, rng));
+    }
     let mut reads = reads.lock().unwrap();
     reads.push((file.len(), file.len()));
     reads.sort_unstable();

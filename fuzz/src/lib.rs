@@ -16,10 +16,11 @@ use exercise::{Files, INPUT, note, span};
 use fastrand::Rng;
 use h5frames::fuzzing::at_each_level;
 use h5frames::reduce::{Hits, Image, Pixel};
-use h5frames::{Dtype, FrameStack, Object, OpenOptions, Reduction, Result, Selection, Span, Sparse, SparseOptions, Values};
+use h5frames::{
+    Dtype, FrameStack, Object, OpenOptions, Reduction, Result, Selection, Span, Sparse, SparseOptions, Values,
+};
 
-pub static FIXTURES: LazyLock<Files> =
-    LazyLock::new(|| exercise::files_in(&fixtures_folder()));
+pub static FIXTURES: LazyLock<Files> = LazyLock::new(|| exercise::files_in(&fixtures_folder()));
 
 pub fn fixtures_folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("fixtures")

@@ -65,7 +65,8 @@ pub fn read(input: &[u8]) {
     let Some((&scan, fates)) = input.split_first() else { return };
     let scan = SCANS[usize::from(scan) % SCANS.len()];
     let outcome = |options: OpenOptions, source: String, mut rng: Rng| -> Outcome {
-        let stack = options.threads(rng.usize(1..3)).open_stack([source]).map_err(|error| error.to_string())?;
+        let stack =
+            options.threads(rng.usize(1..3)).open_stack([source]).map_err(|error| error.to_string())?;
         exercise::frames(&stack, &mut rng)
     };
     let server = Server { fates: fates.to_vec(), requests: 0.into() };

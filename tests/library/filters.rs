@@ -168,6 +168,12 @@ fn blocks_outside_the_window_are_not_decoded() {
             }
         }
         assert_eq!(sample.rows(middle..middle + 3).unwrap(), expected, "{path}");
+        // A part that is read again and again makes its chunk worth caching, which must change nothing.
+        let reopened = sample.dataset();
+        let pixel = [(0..1).into(), (middle..middle + 1).into(), (0..1).into()];
+        for _ in 0..40 {
+            assert_eq!(reopened.read_slice::<f64>(&pixel).unwrap()[[0, 0, 0]], expected[[0, 0, 0]], "{path}");
+        }
         // The damage is real, on both sides of the window.
         let last = dataset.shape()[1] - 1;
         for row in [0, last] {

@@ -23,7 +23,9 @@ fn main() {
         save("file", file);
         // The scan's frames are too large, and the other data files are all alike.
         if !path.to_string_lossy().contains("_data_") {
-            exercise::note(seed_objects(file)); } }
+            exercise::note(seed_objects(file));
+        }
+    }
     for scan in 0..fuzz::storage::SCANS.len() as u8 {
         save("storage", &[scan, 20, 30, 3, 40, 12, 18, 25]);
     }
@@ -56,7 +58,12 @@ fn seed_array_files() {
     save("npz", &stored("weights.npz"));
     let labels: Vec<u8> = (0..18 * 24).map(|pixel| (pixel / 100) as u8).collect();
     let floats: Vec<f32> = labels.iter().map(|&label| label.into()).collect();
-    for compression in [Compression::Uncompressed, Compression::Lzw, Compression::Packbits, Compression::Deflate(DeflateLevel::Fast)] {
+    for compression in [
+        Compression::Uncompressed,
+        Compression::Lzw,
+        Compression::Packbits,
+        Compression::Deflate(DeflateLevel::Fast),
+    ] {
         let [mut narrow, mut wide] = [(); 2].map(|()| std::io::Cursor::new(Vec::new()));
         let encoder = |file| TiffEncoder::new(file).unwrap().with_compression(compression);
         encoder(&mut narrow).write_image::<colortype::Gray8>(24, 18, &labels).unwrap();
@@ -67,16 +74,22 @@ fn seed_array_files() {
 }
 
 fn seed_objects(file: &Arc<[u8]>) -> Result<()> {
-    let excerpt =
-        |target: &str, path: &str, action: Action| save(target, &excerpt::record(file, path, action));
+    let excerpt = |target: &str, path: &str, action: Action| {
+        // Each run of that target asks only one of many things.
+        let runs = if target == "conventions" { 12 } else { 2 };
+        save(target, &excerpt::record(file, path, action, runs));
+    };
     let (root, mut left) = (h5frames::File::from_bytes(file.clone())?.root()?, 200);
     if file.len() < 100_000 {
         fuzzing::messages_in(file)?.iter().for_each(|message| save("message", message));
     }
-    excerpt("group", "/", fuzz::links_and_attributes); excerpt("conventions", "", fuzz::conventions);
-for link in root.links()?.iter().filter(|link| matches!(root.get(link.name()), Ok(Object::Group(_)))).take(8) {
-excerpt("conventions", link.name(), fuzz::conventions);
-}
+    excerpt("group", "/", fuzz::links_and_attributes);
+    excerpt("conventions", "", fuzz::conventions);
+    for link in
+        root.links()?.iter().filter(|link| matches!(root.get(link.name()), Ok(Object::Group(_)))).take(8)
+    {
+        excerpt("conventions", link.name(), fuzz::conventions);
+    }
     if let Some(start) = file.windows(4).position(|signature| signature == b"MDCI") {
         save("cache_image", &file[start..]);
     }
@@ -99,9 +112,11 @@ excerpt("conventions", link.name(), fuzz::conventions);
                 if dataset.shape().len() > 1 {
                     excerpt("window", &entry.path, fuzz::window);
                     excerpt("levels", &entry.path, fuzz::levels);
-if dataset.filters().iter().any(|filter| filter.id() == 32008) && dataset.shape().iter().product::<u64>() > 2000 {
-excerpt("planes", &entry.path, fuzz::planes);
-}
+                    if dataset.filters().iter().any(|filter| filter.id() == 32008)
+                        && dataset.shape().iter().product::<u64>() > 2000
+                    {
+                        excerpt("planes", &entry.path, fuzz::planes);
+                    }
                 }
                 if dataset.layout() == Layout::Chunked {
                     excerpt("chunk_index", &entry.path, fuzz::chunks);

@@ -8,6 +8,7 @@ use super::filled::{Filled, is_deep};
 use super::lookup::Lookup;
 use super::piece::Usage;
 use super::terms::Reuse;
+use crate::buffer::Buffer;
 use crate::codec::{Decoder, Pipeline, is_seekable};
 use crate::error::Result;
 
@@ -108,22 +109,36 @@ impl OpenChunks {
                 contents,
             }))
         };
-        let Some(cached) = place_in_cache(dataset, entry, usage, reuse) else {
-            let decoder = self.start_decoder(lookup, dataset, entry, total)?;
-            return chunk(Contents::Own(decoder), if is_seekable(dataset.filters()) { 0 } else { total });
-        };
-        cached.fill(|| {
-            let mut decoder = self.start_decoder(lookup, dataset, entry, total)?;
-            let decoded = decoder.take_all()?;
-            dataset.sample_read(
-                lookup.view(dataset.file())?,
-                Some((key, entry)),
-                decoder.stored_reached() as u64,
-            )?;
-            self.idle.push(decoder);
-            Ok(decoded)
-        })?;
-        chunk(Contents::Shared(cached), total)
+        let is_seekable = is_seekable(dataset.filters());
+        if let Some(cached) = place_in_cache(dataset, entry, usage, reuse) {
+            match cached.fill(|| self.decode_whole(lookup, dataset, key, entry, total)) {
+                Ok(()) => return chunk(Contents::Shared(cached), total),
+                // The damage may lie outside the part that is wanted, which then reads as it does without the cache.
+                Err(_) if is_seekable => dataset.stored.cache.release(key),
+                Err(error) => return Err(error),
+            }
+        }
+        let decoder = self.start_decoder(lookup, dataset, entry, total)?;
+        chunk(Contents::Own(decoder), if is_seekable { 0 } else { total })
+    }
+
+    fn decode_whole(
+        &mut self,
+        lookup: &mut Lookup,
+        dataset: &Dataset,
+        key: u64,
+        entry: ChunkEntry,
+        total: u64,
+    ) -> Result<Buffer> {
+        let mut decoder = self.start_decoder(lookup, dataset, entry, total)?;
+        let decoded = decoder.take_all()?;
+        dataset.sample_read(
+            lookup.view(dataset.file())?,
+            Some((key, entry)),
+            decoder.stored_reached() as u64,
+        )?;
+        self.idle.push(decoder);
+        Ok(decoded)
     }
 
     fn start_decoder(
