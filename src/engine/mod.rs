@@ -7,6 +7,7 @@ mod batches;
 mod cache;
 mod cache_entry;
 mod check;
+mod chunking;
 mod dense;
 mod job;
 mod progress;

@@ -5,13 +5,10 @@
 
 use std::ops::Range;
 
-use crate::codec::{has_bit_planes, is_seekable};
+use super::chunking::Chunking;
 use crate::executor::MOST_HELD_BYTES;
 use crate::geometry::cut;
-use crate::hdf5::read::{BYTES_PER_MAPPING, decoder_bytes};
-use crate::prepare::suits_planes;
 use crate::request::Plan;
-use crate::scan::AxisKind;
 
 /// The decoded bytes of a band, of a unit, and of the most that is held for the sake of deep chunks.
 const BAND_BYTES: u64 = 128 << 10;
@@ -22,11 +19,7 @@ const DEEP_BAND_FRAMES: u64 = 16;
 const DEEP_BAND_GROWTH: u64 = 4;
 /// How many frames a band of bit planes has. Only their sum has to stay in cache.
 const PLANE_BAND_FRAMES: u64 = 32;
-/// A dataset is worth deep bands if it holds at least this share of one, as each module of a large detector does.
-const LEAST_SHARE_OF_A_DEEP_BAND: u64 = 64;
 const MOST_FRAMES: u64 = 1 << 14;
-/// Where a frame has more virtual mappings than this, and small ones, each is followed for many frames at once.
-const MANY_STRETCHES: u64 = 8;
 /// A band that is to be transposed has at least this many rows, so that whole cache lines are written.
 const TRANSPOSED_ROWS: u64 = 32;
 const CACHE_LINE: u64 = 64;
@@ -56,90 +49,6 @@ pub enum Depth {
     DeepPlanes,
 }
 
-/// How the first frame is stored.
-struct Chunking {
-    /// How many consecutive frames share their chunks.
-    frames: u64,
-    rows: u64,
-    /// Whether a frame is several compressed chunks wide.
-    has_columns: bool,
-    /// Whether its chunks are compressed, or go through any other filter.
-    is_filtered: bool,
-    has_planes: bool,
-    /// The memory that it takes to have one chunk open.
-    decoder_bytes: u64,
-    /// Whether a part of a chunk costs much less than the whole.
-    is_seekable: bool,
-    /// Whether its dataset holds many more frames.
-    is_long: bool,
-    /// Whether a chunk holds each row of all its frames before the next row, so that frames are best read together.
-    is_interleaved: bool,
-    /// Whether a chunk holds a column at a time, so that any row takes all of it.
-    is_by_columns: bool,
-}
-
-impl Chunking {
-    fn of(plan: &Plan) -> Self {
-        let [height, width] = plan.scan.frame_shape;
-        let mut chunking = Self {
-            frames: 1,
-            rows: height,
-            has_columns: false,
-            is_filtered: false,
-            has_planes: false,
-            decoder_bytes: 0,
-            is_seekable: true,
-            is_long: true,
-            is_interleaved: false,
-            is_by_columns: false,
-        };
-        // Whatever is wrong with the frame is for the read to report.
-        let Some(frame) = plan.frames.numbers(0..1).next() else { return chunking };
-        let Some((leaf, stretches)) = plan.scan.first_leaf(frame) else { return chunking };
-        let stretch_bytes = (height * width * plan.scan.dtype.size() as u64).div_ceil(stretches).max(1);
-        if stretches > MANY_STRETCHES && stretch_bytes < BYTES_PER_MAPPING / 2 && is_seekable(leaf.filters())
-        {
-            return Self { frames: BYTES_PER_MAPPING / stretch_bytes, is_interleaved: true, ..chunking };
-        }
-        let shape = leaf.shape();
-        chunking.is_seekable = is_seekable(leaf.filters());
-        chunking.is_filtered = !leaf.filters().is_empty();
-        chunking.has_planes = has_bit_planes(leaf.filters());
-        chunking.decoder_bytes = decoder_bytes(&leaf);
-        if shape.len() < 2 {
-            chunking.is_long = false;
-            return chunking;
-        }
-        let order = plan.scan.volume_of(frame).series.order_of(&leaf);
-        let [row_axis, column_axis] = order.pixel_axes();
-        chunking.is_long = order.frame_axes().next().is_some_and(|axis| shape[axis] > 1)
-            && leaf.len() >= DEEP_BAND_FRAMES * height * width / LEAST_SHARE_OF_A_DEEP_BAND;
-
-        // Values without chunks are as good as one chunk for each frame, unless the frames are interleaved.
-        let chunk = leaf.chunk_shape().unwrap_or(shape);
-        let is_deep = |axis: &usize| chunk[*axis].min(shape[*axis]) > 1;
-        chunking.is_interleaved =
-            order.frame_axes().filter(is_deep).any(|axis| axis > row_axis.min(column_axis));
-        chunking.is_by_columns = column_axis < row_axis;
-        chunking.has_columns = chunking.is_filtered && chunk[column_axis] < width;
-        if leaf.chunk_shape().is_none() && !chunking.is_interleaved {
-            return chunking;
-        }
-        if let Some(deep) = order.frame_axes().find(is_deep) {
-            let inner: u64 = order.frame_axes().filter(|&axis| axis > deep).map(|axis| shape[axis]).product();
-            chunking.frames = (chunk[deep].min(shape[deep]) * inner).max(1);
-        }
-        chunking.rows = match order.position(AxisKind::Module) {
-            // A band has to take whole modules if a chunk reaches into the next, or would end elsewhere in each.
-            Some(axis) if is_deep(&axis) => chunk[axis].min(shape[axis]) * shape[row_axis],
-            Some(_) if !shape[row_axis].is_multiple_of(chunk[row_axis]) => shape[row_axis],
-            _ => chunk[row_axis],
-        }
-        .max(1);
-        chunking
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
 pub struct Tiling {
     /// How many consecutive frames share their chunks.
@@ -160,8 +69,6 @@ pub struct Tiling {
     phase: u64,
     /// The stored frames that are decoded together.
     pub band_frames: u64,
-    /// How many frames of a band that was meant to stay bit planes are turned into values at a time.
-    pub frames_as_values: u64,
     /// The prepared frames in a unit.
     unit_frames: u64,
 }
@@ -169,76 +76,39 @@ pub struct Tiling {
 impl Tiling {
     pub fn of(plan: &Plan, depth: Depth) -> Self {
         let chunking = Chunking::of(plan);
-        let [rows, columns] = plan.window;
-        let is_tiled = chunking.rows < plan.scan.frame_shape[0];
-        let has_deep_tiles = (is_tiled || chunking.has_columns) && chunking.frames > 1;
-        let is_read_in_depth = has_deep_tiles || chunking.is_interleaved;
-        let has_planes = chunking.has_planes && suits_planes(plan);
-        let goes_deep =
-            depth != Depth::Shallow && chunking.is_seekable && chunking.is_long && chunking.frames == 1;
-        let adds_planes = goes_deep && has_planes && depth == Depth::DeepPlanes;
-        let wanted_frames = match (adds_planes, goes_deep) {
-            (true, _) => PLANE_BAND_FRAMES,
-            (false, true) => DEEP_BAND_FRAMES,
-            (false, false) => 1,
+        let may_go_deep = chunking.is_seekable && chunking.is_long && chunking.frames == 1;
+        let depth = match depth {
+            _ if !may_go_deep => Depth::Shallow,
+            Depth::DeepPlanes if !chunking.has_planes => Depth::Deep,
+            _ => depth,
         };
-        let together = if plan.group > 1 { plan.group } else { wanted_frames };
-
-        let row_bytes = (columns.len * plan.decoded.size() as u64 * plan.bin).max(1);
-        let mut band_rows = rows_in_cache(plan, row_bytes, if adds_planes { 1 } else { together });
-        if chunking.is_interleaved || is_tiled && has_deep_tiles {
-            band_rows = band_rows.min(UNIT_BYTES / row_bytes / chunking.frames).max(1);
-        }
-        let mut phase = 0;
-        if is_tiled {
-            band_rows = band_rows.next_multiple_of(chunking.rows.div_ceil(plan.bin));
-            if plan.bin == 1 && rows.before == 0 {
-                phase = rows.inside.start % chunking.rows;
-            }
-        }
-        // Each frame of a band keeps its place in its chunk for the next band, which only a few can.
-        let all_rows = (plan.shape[0] as u64).max(1);
-        let has_too_many_chunks = plan.group > DEEP_BAND_FRAMES || plan.group > 1 && !chunking.is_seekable;
-        let needs_all_rows = (chunking.is_by_columns || chunking.has_columns) && !is_tiled;
-        if band_rows >= all_rows || needs_all_rows || has_too_many_chunks && !is_read_in_depth {
-            band_rows = all_rows;
-            phase = 0;
-        }
-
-        let band_bytes = band_rows * row_bytes;
-        let mut band_frames = if adds_planes {
-            wanted_frames.max(UNIT_BYTES / band_bytes)
-        } else if band_rows < all_rows {
-            together.min(DEEP_BAND_FRAMES)
-        } else {
-            (BAND_BYTES / band_bytes).max(wanted_frames.min(DEEP_BAND_GROWTH * BAND_BYTES / band_bytes))
+        let wanted_frames = match depth {
+            Depth::Shallow => 1,
+            // On distant storage, units that deep would leave no room to fetch the next ones meanwhile.
+            Depth::DeepPlanes if !plan.scan.context.pool.distance.is_distant() => PLANE_BAND_FRAMES,
+            Depth::Deep | Depth::DeepPlanes => DEEP_BAND_FRAMES,
         };
-        band_frames = band_frames.clamp(1, MOST_FRAMES);
-        if has_deep_tiles && chunking.is_filtered {
-            // A band takes whole layers of chunks, so that each chunk is decoded once.
-            let layers = (band_frames / chunking.frames).max(1);
-            band_frames = (layers * chunking.frames).min(MOST_HELD_BYTES / band_bytes).max(1);
-        } else if is_read_in_depth {
-            band_frames = band_frames.max(chunking.frames.min(MOST_BYTES / band_bytes).min(MOST_FRAMES));
-        }
-        let open_chunks = if goes_deep && band_rows < all_rows { band_frames } else { 1 };
-        let held_frames = if adds_planes { DEEP_BAND_GROWTH } else { band_frames.min(plan.frames.len()) };
+        let shape = BandShape { plan, chunking: &chunking, depth, wanted_frames };
+        let band_rows = shape.rows();
+        let band_frames = shape.frames(band_rows);
+        let has_one_band = band_rows == shape.all_rows();
+
+        let rows = plan.window[0];
+        let follows_tiles = chunking.is_tiled && !has_one_band && plan.bin == 1 && rows.before == 0;
+        let band_bytes = band_frames.min(plan.frames.len()) * band_rows * shape.row_bytes();
+        let buffers = if depth == Depth::DeepPlanes { 1 } else { BUFFERS_OF_A_BAND };
+        let open_chunks = if depth == Depth::Shallow || has_one_band { 1 } else { band_frames };
         let stored_frames =
             (UNIT_BYTES / frame_cost(plan, &chunking)).clamp(band_frames.min(wanted_frames), MOST_FRAMES);
         Self {
             chunk_frames: chunking.frames,
-            frames_as_values: if adds_planes {
-                DEEP_BAND_GROWTH.max(BAND_BYTES / band_bytes)
-            } else {
-                u64::MAX
-            },
-            is_tiled,
-            has_deep_tiles,
-            has_planes,
-            worker_bytes: BUFFERS_OF_A_BAND * held_frames * band_bytes + open_chunks * chunking.decoder_bytes,
-            splits_rows: chunking.is_seekable || is_tiled,
+            is_tiled: chunking.is_tiled,
+            has_deep_tiles: chunking.has_deep_tiles(),
+            has_planes: chunking.has_planes,
+            worker_bytes: buffers * band_bytes + open_chunks * chunking.decoder_bytes,
+            splits_rows: chunking.is_seekable || chunking.is_tiled,
             band_rows,
-            phase,
+            phase: if follows_tiles { rows.inside.start % chunking.rows } else { 0 },
             band_frames,
             unit_frames: (stored_frames / plan.group).max(1),
         }
@@ -316,6 +186,72 @@ impl Tiling {
         };
         let len = (plan.shape[0] as u64 + self.phase).div_ceil(parts.max(1)).next_multiple_of(self.band_rows);
         self.cut_rows(&(0..plan.shape[0]), len)
+    }
+}
+
+/// What decides the rows and the frames of a band.
+struct BandShape<'a> {
+    plan: &'a Plan,
+    chunking: &'a Chunking,
+    depth: Depth,
+    /// How many frames the result would like in a band.
+    wanted_frames: u64,
+}
+
+impl BandShape<'_> {
+    /// The decoded bytes of one prepared row.
+    fn row_bytes(&self) -> u64 {
+        (self.plan.window[1].len * self.plan.decoded.size() as u64 * self.plan.bin).max(1)
+    }
+
+    fn all_rows(&self) -> u64 {
+        (self.plan.shape[0] as u64).max(1)
+    }
+
+    /// How many stored frames are added up, or would like to be together.
+    fn together(&self) -> u64 {
+        if self.plan.group > 1 { self.plan.group } else { self.wanted_frames }
+    }
+
+    fn rows(&self) -> u64 {
+        let Self { plan, chunking, .. } = *self;
+        // Each frame of a band keeps its place in its chunk for the next band, which only a few can.
+        let has_too_many_chunks = plan.group > DEEP_BAND_FRAMES || plan.group > 1 && !chunking.is_seekable;
+        let needs_all_rows = (chunking.is_by_columns || chunking.has_columns) && !chunking.is_tiled;
+        if needs_all_rows || has_too_many_chunks && !chunking.is_read_in_depth() {
+            return self.all_rows();
+        }
+        let frames_in_cache = if self.depth == Depth::DeepPlanes { 1 } else { self.together() };
+        let mut rows = rows_in_cache(plan, self.row_bytes(), frames_in_cache);
+        if chunking.is_read_in_depth() {
+            rows = rows.min(UNIT_BYTES / self.row_bytes() / chunking.frames).max(1);
+        }
+        if chunking.is_tiled {
+            rows = rows.next_multiple_of(chunking.rows.div_ceil(plan.bin));
+        }
+        rows.min(self.all_rows())
+    }
+
+    fn frames(&self, rows: u64) -> u64 {
+        let chunking = self.chunking;
+        let fitting = |bytes: u64| bytes / (rows * self.row_bytes());
+        let frames = if self.depth == Depth::DeepPlanes {
+            self.wanted_frames.max(fitting(UNIT_BYTES))
+        } else if rows < self.all_rows() {
+            self.together().min(DEEP_BAND_FRAMES)
+        } else {
+            fitting(BAND_BYTES).max(self.wanted_frames.min(fitting(DEEP_BAND_GROWTH * BAND_BYTES)))
+        };
+        let frames = frames.clamp(1, MOST_FRAMES);
+        if chunking.has_deep_tiles() && chunking.is_filtered {
+            // A band takes whole layers of chunks, so that each chunk is decoded once.
+            let layers = (frames / chunking.frames).max(1);
+            (layers * chunking.frames).min(fitting(MOST_HELD_BYTES)).max(1)
+        } else if chunking.is_read_in_depth() {
+            frames.max(chunking.frames.min(fitting(MOST_BYTES)).min(MOST_FRAMES))
+        } else {
+            frames
+        }
     }
 }
 

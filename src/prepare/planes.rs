@@ -11,18 +11,29 @@ use super::masks::{Masks, Unmasked};
 use super::validity::{self, PlaneRule};
 use crate::bit_planes::BitPlanes;
 use crate::error::Result;
-use crate::hdf5::read::{PlaneRun, Reader, not_as_planes};
+use crate::hdf5::file::Dataset;
+use crate::hdf5::read::{PlaneRun, Reader, SHORTEST_PLANE_RUN, not_as_planes};
 use crate::request::Plan;
 
-/// Whether a plan's prepared frames are the stored integers, with nothing but the invalid ones changed.
-pub fn suits_planes(plan: &Plan) -> bool {
+/// Whether a plan's prepared frames are the stored integers, with nothing but the invalid ones changed. One frame and
+/// a dataset that stores some of it stand for the others.
+pub fn suits_planes(plan: &Plan, frame: u64, leaf: &Dataset) -> bool {
     let is_prepared =
         plan.sums() || plan.roots.is_some() || plan.correction.is_some() || plan.chosen.is_some();
+    let has_the_stored_type = plan.dtype == plan.scan.dtype && plan.dtype.is_integer();
+    let columns = plan.window[1].inside;
+    let has_long_runs = columns.step == 1
+        && (columns.count >= SHORTEST_PLANE_RUN || columns.count == plan.scan.frame_shape[1]);
+    let has_a_rule = || {
+        let markers = validity::markers(plan, &plan.scan.volume_of(frame).series);
+        markers.is_ok_and(|markers| PlaneRule::of(markers, plan.dtype, leaf).is_some())
+    };
     plan.computes
         && !plan.tracks_validity
         && !is_prepared
-        && plan.dtype == plan.scan.dtype
-        && plan.dtype.is_integer()
+        && has_the_stored_type
+        && has_long_runs
+        && has_a_rule()
 }
 
 /// The same rows of some frames of a plan that [suits planes](suits_planes), not yet decoded.

@@ -5,7 +5,7 @@ use super::reducer::{Outline, Reducer};
 use crate::engine::{Job, Unit, WantedRows, Worker};
 use crate::error::{ErrorKind, Result};
 use crate::executor::Holding;
-use crate::geometry::cut;
+
 use crate::hdf5::read::Reader;
 
 /// After this many bands in a row that could not be taken as bit planes, the rest of their unit is not tried.
@@ -69,11 +69,7 @@ fn add_unit<R: Reducer>(
                 Err(_) => refusals += 1,
             }
         }
-        for some in cut(0..frames.end - frames.start, job.tiling.frames_as_values) {
-            let band =
-                worker.band(reader, job, frames.start + some.start..frames.start + some.end, rows.clone())?;
-            reducer.add(own, partial, &Band::of(band, job.plan.shape[1]))?;
-        }
+        reducer.add(own, partial, &Band::of(worker.band(reader, job, frames, rows)?, job.plan.shape[1]))?;
     }
     job.report(&unit.frames, &unit.rows)
 }

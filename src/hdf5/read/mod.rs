@@ -43,7 +43,7 @@ pub use flatten::Content;
 pub use locator::Locator;
 
 pub use pass::Pass;
-pub use planes::{PlaneRun, not_as_planes};
+pub use planes::{PlaneRun, SHORTEST_PLANE_RUN, not_as_planes};
 pub use presence::Presence;
 pub use reader::Reader;
 pub use region::{Axis, Region};

@@ -17,7 +17,7 @@ use crate::error::{Error, Result, error};
 use crate::hdf5::file::Dataset;
 
 /// Planes are worked on in groups of many elements, so shorter runs than this would waste most of the work.
-const SHORTEST_RUN: u64 = 256;
+pub const SHORTEST_PLANE_RUN: u64 = 256;
 
 /// Some neighbouring elements of one block.
 pub struct PlaneRun<'a> {
@@ -77,7 +77,10 @@ impl Reader<'_> {
 
 impl ChunkReader<'_> {
     fn visit_piece(&mut self, dataset: &Dataset, piece: &Piece, visit: &mut VisitPlanes) -> Result<()> {
-        if piece.run.from_step != 1 || piece.run.count < SHORTEST_RUN || !has_bit_planes(dataset.filters()) {
+        if piece.run.from_step != 1
+            || piece.run.count < SHORTEST_PLANE_RUN
+            || !has_bit_planes(dataset.filters())
+        {
             return Err(not_as_planes());
         }
         let size = dataset.datatype().size;
