@@ -160,7 +160,12 @@ class Report:
         yield ["Whole Eiger 4M frames, 200 of them", "h5frames", "h5py and NumPy", "Gain"]
         reductions: list[tuple[str, str, Callable[[Any], Any], Callable[[Any], Any]]] = [
             ("`sum` of rings", "rings", lambda scan: scan.sum(), partial(np.sum, axis=0, dtype="u4")),
-            ("`sparse` of dark frames", "dark", lambda scan: scan.sparse(), lambda frames: np.flatnonzero(frames > 0)),
+            (
+                "`sparse` of dark frames",
+                "dark",
+                lambda scan: scan.sparse(),
+                lambda frames: np.flatnonzero(frames > 0),
+            ),
         ]
         for title, scene, own, theirs in reductions:
             scan = Scan(scene, EIGER_4M, "u2", 200)
@@ -242,7 +247,14 @@ class Report:
             yield [title, *map(ms, self.best(read, *others))]
 
     def growth(self) -> Rows:
-        yield ["Whole Eiger 1M frames", "200 frames", "Peak MiB", "2,000 frames", "Peak MiB", "With 64 threads"]
+        yield [
+            "Whole Eiger 1M frames",
+            "200 frames",
+            "Peak MiB",
+            "2,000 frames",
+            "Peak MiB",
+            "With 64 threads",
+        ]
         masters = [replace(ONE_M, frames=frames).made(self.root) for frames in (200, 2000)]
         for words in ("read -o -", "sum -o -", "stats", "sparse -o -", "sparse --by-pixel -o -"):
             row = [f"`{words}`"]

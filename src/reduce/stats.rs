@@ -175,20 +175,21 @@ impl<W: Real> Tally<W> {
 
     /// Adds some pixels to the maximum and the counts.
     fn add_counts<S: Real>(&mut self, values: &[S], valid: &[u8]) {
-        let least = S::least();
         vectorised!(for (values, valid) in
             values.chunks(COUNTED_AT_A_TIME).zip(valid.chunks(COUNTED_AT_A_TIME))
         {
+            // As a local constant this is blended in. A captured one would have the loop choose between addresses.
+            let least = S::least();
             let mut max = least;
             let mut nonzero = 0u16;
             let mut valid_count = 0u16;
-            for (value, valid) in values.iter().zip(valid) {
+            for (&value, &valid) in values.iter().zip(valid) {
                 // An invalid bin still has the sum of its valid pixels.
-                let is_nonzero = *value != S::default();
-                let value = if is_nonzero | (*valid != 0) { *value } else { least };
+                let is_nonzero = value != S::default();
+                let value = if is_nonzero | (valid != 0) { value } else { least };
                 max = if value > max { value } else { max };
                 nonzero = nonzero.wrapping_add(is_nonzero.into());
-                valid_count = valid_count.wrapping_add((*valid).into());
+                valid_count = valid_count.wrapping_add(valid.into());
             }
             self.nonzero += u64::from(nonzero);
             self.valid += u64::from(valid_count);

@@ -90,7 +90,7 @@ impl ChunkReader<'_> {
             self.chunks.open(&mut self.lookup, dataset, &usage, reuse)?.ok_or_else(not_as_planes)?;
         let ChunkBytes::Decoded(decoder) = chunk.bytes() else { return Err(not_as_planes()) };
         self.meter.count_stored(usage.len * size as u64, 0)?;
-        piece.for_each_run(|from, at| {
+        let visited = piece.for_each_run(|from, at| {
             let count = piece.run.count as usize;
             let mut done = 0;
             while done < count {
@@ -105,7 +105,8 @@ impl ChunkReader<'_> {
                 done += len;
             }
             Ok(())
-        })?;
-        self.chunks.retire(&mut self.lookup, chunk, &usage, reuse, true)
+        });
+        // Even after a failure the chunk stays open, since the same rows are about to be read as values.
+        self.chunks.retire(&mut self.lookup, chunk, &usage, reuse, true).and(visited)
     }
 }
