@@ -55,8 +55,8 @@ def write(path: Path, frames: Array, layout: str, codec: str) -> None:
         else:
             # A mapping for every few interleaved frames, or for each row of all the frames.
             step = len(frames) // 4
-            interleaved = [np.s_[first::step] for first in range(step)]
-            parts = interleaved if layout == "interleaved" else [np.s_[:, row] for row in range(SIDE)]
+            interleaved: list[Any] = [np.s_[first::step] for first in range(step)]
+            parts: list[Any] = interleaved if layout == "interleaved" else [np.s_[:, row] for row in range(SIDE)]
             virtual = h5py.VirtualLayout(frames.shape, frames.dtype)
             for number, part in enumerate(parts):
                 source = file.create_dataset(f"parts/{number}", data=frames[part])
@@ -104,7 +104,7 @@ def loop(frames: Any, count: int) -> list[int]:
 def ring_sums(frames: Array) -> Array:
     ring = np.digitize(np.hypot(*(np.indices((SIDE, SIDE)) - SIDE // 2)), RINGS)
     weights = (ring.reshape(-1, 1) == np.arange(1, len(RINGS))).astype("f4")
-    return frames.reshape(len(frames), -1).astype("f4") @ weights
+    return np.asarray(frames.reshape(len(frames), -1).astype("f4") @ weights)
 
 
 def statistics_of(frames: Array) -> Array:
