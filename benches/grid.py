@@ -56,7 +56,9 @@ def write(path: Path, frames: Array, layout: str, codec: str) -> None:
             # A mapping for every few interleaved frames, or for each row of all the frames.
             step = len(frames) // 4
             interleaved: list[Any] = [np.s_[first::step] for first in range(step)]
-            parts: list[Any] = interleaved if layout == "interleaved" else [np.s_[:, row] for row in range(SIDE)]
+            parts: list[Any] = (
+                interleaved if layout == "interleaved" else [np.s_[:, row] for row in range(SIDE)]
+            )
             virtual = h5py.VirtualLayout(frames.shape, frames.dtype)
             for number, part in enumerate(parts):
                 source = file.create_dataset(f"parts/{number}", data=frames[part])

@@ -50,6 +50,13 @@ pub fn is_seekable(filters: &[Filter]) -> bool {
     needs(filters) != Needs::Everything
 }
 
+/// Whether every chunk has the same stored size, since the filters only reorder bytes or add a checksum.
+pub fn keeps_size(filters: &[Filter]) -> bool {
+    let is_uncompressed =
+        |filter: &Filter| matches!(&*filter.to_string(), "shuffle" | "fletcher32" | "bitshuffle");
+    filters.iter().all(is_uncompressed)
+}
+
 /// Whether a decoder can be expected to give [bit planes](super::Decoder::planes).
 pub fn has_bit_planes(filters: &[Filter]) -> bool {
     matches!(filters, [only] if only.id == bitshuffle::ID)

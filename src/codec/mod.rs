@@ -37,4 +37,4 @@ mod input;
 mod method;
 
 pub use decoder::{Decoder, Pipeline, Registry};
-pub use filter::{Filter, has_bit_planes, is_read_from_the_front, is_seekable};
+pub use filter::{Filter, has_bit_planes, is_read_from_the_front, is_seekable, keeps_size};

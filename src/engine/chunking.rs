@@ -57,6 +57,7 @@ impl Chunking {
         let stretch_bytes = (height * width * plan.scan.dtype.size() as u64).div_ceil(stretches).max(1);
         if stretches > MANY_STRETCHES && stretch_bytes < BYTES_PER_MAPPING / 2 && is_seekable(leaf.filters())
         {
+            // Many small mappings are best read as one interleaved chunk of enough frames would be.
             return Self { frames: BYTES_PER_MAPPING / stretch_bytes, is_interleaved: true, ..chunking };
         }
         let shape = leaf.shape();

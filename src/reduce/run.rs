@@ -32,14 +32,13 @@ pub fn run<R: Reducer>(mut reducer: R, outline: &Outline) -> Result<R::Output> {
         |reader: &mut Reader, workers: &mut (Worker, R::Worker), unit: Unit, partial: &mut R::Partial| {
             add_unit(&reducer, job, &unit, reader, workers, partial)
         };
-    let how_many_fit = |partial: Option<&R::Partial>| match (
-        partial,
-        reducer.bytes_of(partial.unwrap_or(&R::Partial::default())),
-    ) {
-        (_, None) => usize::MAX,
-        (None, Some(_)) => FIRST_RUNS,
-        (Some(_), Some(bytes)) => Holding::in_order(bytes as u64).threads(usize::MAX, limits).max(FIRST_RUNS),
-    };
+    let may_be_large = reducer.bytes_of(&R::Partial::default()).is_some();
+    let how_many_fit =
+        |partial: Option<&R::Partial>| match partial.and_then(|partial| reducer.bytes_of(partial)) {
+            Some(bytes) => Holding::in_order(bytes as u64).threads(usize::MAX, limits).max(FIRST_RUNS),
+            None if may_be_large => FIRST_RUNS,
+            None => usize::MAX,
+        };
     job.with_pass(Holding::default(), |pass| {
         pass.in_order_as_fit(units, work, how_many_fit, |partial| {
             reducer.merge(&mut total, std::mem::take(partial))

@@ -110,7 +110,7 @@ impl StoredFile {
     }
 
     /// Whether bytes may change from one moment to the next, so that no copy of them can be trusted.
-    pub(super) fn is_volatile(&self) -> bool {
+    pub fn is_volatile(&self) -> bool {
         self.is_live.load(Relaxed) && {
             let stamp = &lock(&self.state).stamp;
             !stamp.has_version() && stamp.age().is_none_or(|age| age < ABANDONED)

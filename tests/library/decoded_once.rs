@@ -9,7 +9,7 @@ use crate::common::fixtures;
 
 const FLETCHER32: u16 = 3;
 /// The datasets of the fixture, which hold nothing but ones, and how many chunks each has.
-const LAYOUTS: [(&str, usize); 3] = [("sinograms", 12), ("columns", 100), ("deep", 1)];
+const LAYOUTS: [(&str, usize); 4] = [("sinograms", 12), ("virtual", 12), ("columns", 100), ("deep", 1)];
 
 /// Options that count how many chunks are decoded. Each must end in a checksum.
 pub fn counting(options: OpenOptions) -> (OpenOptions, Arc<AtomicUsize>) {

@@ -143,3 +143,18 @@ def test_a_file_that_is_emptied_in_mid_read_ends_only_the_read(tmp_path):
     os.truncate(path, 0)
     with pytest.raises(h5frames.DataError, match="truncated"):
         list(batches)
+
+
+@pytest.mark.parametrize("storage", [{}, {"fletcher32": True}, {"shuffle": True}, {"compression": "gzip"}])
+def test_a_swmr_writer_fills_in_a_chunk_that_was_read(tmp_path, storage):
+    with h5py.File(tmp_path / "t.h5", "w", libver="latest") as file:
+        written = file.create_dataset("d", (16, 64, 64), "u2", chunks=(8, 64, 64), **storage)
+        written[:9] = 1
+        file.swmr_mode = True
+        file.flush()
+        dataset = h5frames.File(file.filename)["d"]
+        for index in range(9, 14):
+            assert dataset[index - 1].all()
+            written[index] = index
+            file.flush()
+            assert (dataset[index] == index).all()

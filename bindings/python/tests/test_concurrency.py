@@ -139,3 +139,20 @@ def test_forked_children(path, frames, is_reading):
     process.start()
     process.join(120)
     assert process.exitcode == 0
+
+
+def test_a_child_does_not_wait_for_a_chunk_that_its_parent_was_decoding(tmp_path):
+    frames = np.random.default_rng(0).integers(0, 4, (16, 1024, 1024), "u2")
+    with h5py.File(tmp_path / "t.h5", "w") as file:
+        file.create_dataset("d", data=frames, chunks=frames.shape, compression=1)
+    dataset = h5frames.File(tmp_path / "t.h5", threads=1)["d"]
+    reader = threading.Thread(target=lambda: dataset[0])
+    reader.start()
+    reader.join(0.02)
+    process = multiprocessing.get_context("fork").Process(
+        target=lambda: same(dataset[1], frames[1]), daemon=True
+    )
+    process.start()
+    process.join(60)
+    reader.join()
+    assert process.exitcode == 0

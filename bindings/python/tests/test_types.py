@@ -198,3 +198,17 @@ def test_numpy_loads_what_dump_writes(tmp_path):
         line = [os.environ["H5FRAMES"], "dump", tmp_path / "in.h5", name, "-o", "-"]
         written = subprocess.run(line, check=True, capture_output=True).stdout
         np.testing.assert_array_equal(np.load(io.BytesIO(written)), expected, strict=True)
+
+
+@pytest.mark.parametrize("base", ["u1", "i4", ">i2"])
+def test_booleans_of_any_width(tmp_path, base):
+    stored = np.array([1, 1, 0, 1, 0, 0, 1, 1], base)
+    datatype = h5py.h5t.enum_create(h5py.h5t.py_create(stored.dtype))
+    datatype.enum_insert(b"FALSE", 0)
+    datatype.enum_insert(b"TRUE", 1)
+    with h5py.File(tmp_path / "t.h5", "w") as file:
+        dataset = h5py.h5d.create(file.id, b"d", datatype, h5py.h5s.create_simple(stored.shape))
+        dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, stored, datatype)
+    dataset = h5frames.File(tmp_path / "t.h5")["d"]
+    for key in np.s_[:], np.s_[1::2], 3, [4, 1]:
+        np.testing.assert_array_equal(dataset[key], stored[key] == 1, strict=True)

@@ -28,6 +28,8 @@ pub struct ChunkVersion {
     pub entry: ChunkEntry,
     /// The generation of its file.
     pub generation: u64,
+    /// A forked child must not wait for a chunk that a thread of its parent was decoding.
+    pub process: u32,
 }
 
 /// The place of one chunk, which is empty until a reader decodes it.
@@ -159,7 +161,7 @@ mod tests {
     use super::*;
 
     fn version(generation: u64) -> ChunkVersion {
-        ChunkVersion { entry: ChunkEntry { address: 8, size: 1, filter_mask: 0 }, generation }
+        ChunkVersion { entry: ChunkEntry { address: 8, size: 1, filter_mask: 0 }, generation, process: 1 }
     }
 
     fn put(cache: &ChunkCache, key: u64, bytes: u64, budget: &CacheBudget) {

@@ -328,6 +328,7 @@ impl Dataset {
         let file = self.file();
         let Some(index) = self.index().filter(|index| index.key_count() <= MOST_CHUNKS) else { return };
         if file.context().pool.distance.is_distant() && !file.superblock().is_live {
+            // Reading the page is what keeps it. A failure is left for a read to meet.
             let _ = file.view().and_then(|view| self.page(&view, index, 0));
         }
     }
@@ -370,7 +371,7 @@ impl Dataset {
     }
 
     fn version_of(&self, entry: ChunkEntry) -> ChunkVersion {
-        ChunkVersion { entry, generation: self.file().stored().generation() }
+        ChunkVersion { entry, generation: self.file().stored().generation(), process: std::process::id() }
     }
 
     /// The file of one segment of its external storage. A failure is not remembered.

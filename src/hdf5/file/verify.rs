@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::dataset::{Dataset, Store, storage_checksum};
 use super::handle::File;
 use super::samples::{SAMPLE_BYTES, Sample, checksum};
+use crate::codec::keeps_size;
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::executor;
 use crate::hdf5::format::dataspace::Dataspace;
@@ -103,6 +104,10 @@ impl Dataset {
         ensure!(is_no_smaller || is_live && !samples.is_empty(), Changed, "the shape differs");
         // A SWMR writer puts a compressed chunk in a new place each time, and leaves the old bytes alone.
         let keeps_old_bytes = is_live && !self.filters().is_empty();
+        // Unless its filters never change its size. Then nothing can be said of a chunk that is still being filled.
+        if keeps_old_bytes && keeps_size(self.filters()) {
+            return Ok(());
+        }
         let has_grown = *shape != *self.shape();
         for sample in samples {
             let may_be_rewritten = sample.is_unfinished && (has_grown || is_live) || keeps_old_bytes;

@@ -26,8 +26,8 @@ pub fn place_in_cache(
     reuse: Reuse,
 ) -> Option<Arc<CachedChunk>> {
     let filters = dataset.filters();
-    // A live file's writer fills in unfiltered chunks where they lie.
-    let index = dataset.index().filter(|_| !(filters.is_empty() && dataset.file().superblock().is_live))?;
+    // A SWMR writer may fill a chunk in where it lies, sooner than a network file system tells of the write.
+    let index = dataset.index().filter(|_| !dataset.file().stored().is_volatile())?;
     let place = || dataset.place_in_cache(usage.key, entry, index.bytes);
     let after_visits = |visits: u64| Some(place()).filter(|cached| cached.visit() > visits);
     if is_seekable(filters) {

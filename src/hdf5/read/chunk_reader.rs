@@ -62,6 +62,7 @@ struct Task<'a> {
     conversion: &'a Conversion,
     /// Whether the next target is likely to go on in the same chunks.
     has_more_rows: bool,
+    is_hole: bool,
 }
 
 impl Task<'_> {
@@ -75,6 +76,21 @@ impl Task<'_> {
 }
 
 impl ChunkReader<'_> {
+    /// Counts the holes of a target as fill values, but for what the other pieces are going to cover.
+    pub fn count_holes(&mut self, leaves: &[Leaf], pieces: &[Queued]) -> Result<()> {
+        if !leaves.iter().any(|leaf| leaf.is_hole) {
+            return Ok(());
+        }
+        let bytes_in = |is_hole: bool| -> u64 {
+            let sized = pieces.iter().map(|queued| (&leaves[queued.leaf as usize], queued.piece.len()));
+            sized
+                .filter(|(leaf, _)| leaf.is_hole == is_hole)
+                .map(|(leaf, len)| len * leaf.dataset.datatype().size as u64)
+                .sum()
+        };
+        self.meter.count_fill(bytes_in(true).saturating_sub(bytes_in(false)), self.fills_absent)
+    }
+
     /// Reads pieces that are sorted by their layer and their chunk.
     pub fn read_leaf(
         &mut self,
@@ -89,7 +105,7 @@ impl ChunkReader<'_> {
             None => Unremarkable::ALL,
         };
         let conversion = &Conversion::through(dataset.datatype(), via, target.dtype, unremarkable)?;
-        let task = Task { dataset, conversion, has_more_rows };
+        let task = Task { dataset, conversion, has_more_rows, is_hole: *is_hole };
         let count = target.slices.len() * target.slice_len;
         let is_staged = !task.only_copies(target)
             && (conversion.is_identity() || count * conversion.size <= MOST_STAGED_BYTES)
@@ -167,7 +183,7 @@ impl ChunkReader<'_> {
         pieces: impl Iterator<Item = &'p Piece> + Clone,
         target: &mut Target,
     ) -> Result<()> {
-        let Task { dataset, conversion, has_more_rows } = task;
+        let Task { dataset, conversion, has_more_rows, is_hole } = task;
         let record_size = dataset.stored.datatype.size;
         let usage = Usage::of(pieces.clone());
         let mut chunk = self.chunks.open(&mut self.lookup, dataset, &usage, self.meter.reuse())?;
@@ -185,6 +201,7 @@ impl ChunkReader<'_> {
         };
         let used_bytes = usage.len * conversion.size as u64;
         match bytes {
+            _ if is_hole => self.meter.count_stored(0, used_bytes)?,
             ChunkBytes::Repeated(_) => self.meter.count_fill(used_bytes, self.fills_absent)?,
             _ => self.meter.count_stored(used_bytes, decoded_bytes)?,
         }

@@ -152,6 +152,7 @@ impl Queue {
             pieces.iter().any(|queued| chunk.is(&leaves[queued.leaf as usize].dataset, queued.piece.key))
         });
 
+        reader.count_holes(&leaves, &pieces)?;
         for of_leaf in pieces.chunk_by(|a, b| a.leaf == b.leaf) {
             let leaf = &leaves[of_leaf[0].leaf as usize];
             reader

@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::flatten::Content;
+use super::reader::Reader;
 use super::region::{Axis, Region};
 use crate::codec::{has_bit_planes, is_seekable};
 use crate::geometry::{Axes, Span, cut, strides, unravel};
-use crate::hdf5::file::{Dataset, Store};
+use crate::hdf5::file::{Dataset, Layout, Store};
 
 /// The output of one unit of work: what it should be for speed, and what it may be for the sake of any chunks.
 const UNIT_BYTES: u64 = 1 << 20;
@@ -63,6 +65,9 @@ impl<'a> Cuts<'a> {
     /// Units that take whole layers of compressed chunks, as long as they stay within `most_bytes`.
     pub fn new(dataset: &Dataset, region: &'a Region, size: u64, most_bytes: u64) -> Self {
         let axes = &region.axes;
+        let output_bytes = unit_bytes(dataset, region.len() * size);
+        let source = first_source(dataset, region).filter(|source| source.shape().len() == axes.len());
+        let dataset = source.as_ref().unwrap_or(dataset);
         let chunk = dataset.chunk_shape().map_or_else(|| Axes::from_elem(1, axes.len()), Axes::from_slice);
         let is_deep = |axis: usize| axes[axis].span.count > 1 && chunk[axis] > axes[axis].span.step;
         // A layer of one chunk needs no large unit, since the threads can share that chunk.
@@ -80,8 +85,7 @@ impl<'a> Cuts<'a> {
             let Axis { span, stride } = axes[axis];
             let indices_in =
                 |bytes: u64| (bytes / (stride * size).max(1)).max(1).saturating_mul(span.step).min(1 << 62);
-            let worth_a_unit = unit_bytes(dataset, region.len() * size)
-                / hidden_cost(dataset, &axes[axis + 1..], &chunk[axis + 1..]);
+            let worth_a_unit = output_bytes / hidden_cost(dataset, &axes[axis + 1..], &chunk[axis + 1..]);
             indices_in(worth_a_unit).next_multiple_of(chunk[axis]).min(indices_in(most_along(axis)))
         });
         let cuts_chunks =
@@ -144,6 +148,23 @@ impl<'a> Cuts<'a> {
         };
         positions_between(span, period.next_multiple_of(self.chunk[across])).map(cut_out).collect()
     }
+}
+
+/// The dataset that stores the first element of a large region of a virtual one. Its chunks stand for all.
+fn first_source(dataset: &Dataset, region: &Region) -> Option<Dataset> {
+    if dataset.layout() != Layout::Virtual || region.len() < UNIT_BYTES {
+        return None;
+    }
+    let first = (0..region.axes.len()).fold(region.clone(), |region, axis| region.part(axis, 0..1));
+    let mut source = None;
+    let note = |leaf: &Dataset, content: Content| {
+        if matches!(content, Content::Stored) {
+            source = Some(leaf.clone());
+        }
+    };
+    // Whatever is wrong with it is for the read to report.
+    Reader::default().leaves(dataset, &first, note).ok()?;
+    source
 }
 
 /// How many times its output a read costs that takes these parts of the chunks along its last axes.

@@ -146,7 +146,7 @@ class Dataset(Node[_h5frames.Dataset]):
     @cached_property
     def _number_dtype(self) -> np.dtype[Any] | None:
         """Its type, if it holds plain numbers."""
-        is_numeric = self._native.has_value and self._native.datatype.number and not self.dtype.names
+        is_numeric = self._native.has_value and self._native.datatype.number and self.dtype.kind in "iufc"
         return self.dtype if is_numeric else None
 
     def __getitem__(self, key: Any) -> Any:
