@@ -11,7 +11,6 @@ use super::terms::Reuse;
 use crate::buffer::Buffer;
 use crate::codec::{Decoder, Pipeline, is_seekable};
 use crate::error::Result;
-
 use crate::hdf5::file::{CachedChunk, Dataset, Store};
 use crate::hdf5::format::layout::ChunkEntry;
 use crate::limits::within;

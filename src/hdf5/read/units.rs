@@ -133,7 +133,9 @@ impl<'a> Cuts<'a> {
     pub fn boxes<'o>(&self, unit: Region, out: &'o mut [u8]) -> SmallVec<[(Region, Slices<'o>); 1]> {
         let mut later = self.axis.map_or(0..0, |axis| axis + 1..unit.axes.len());
         let across = later.find(|&axis| self.has_chunks && crosses(unit.axes[axis].span, self.chunk[axis]));
-        let Some(across) = across.filter(|_| out.len() as u64 > 2 * UNIT_BYTES) else {
+        let has_long_rows =
+            |&axis: &usize| unit.axes[axis].span.count * unit.axes[axis].stride * self.size > LEAST_RUN_BYTES;
+        let Some(across) = across.filter(has_long_rows).filter(|_| out.len() as u64 > 2 * UNIT_BYTES) else {
             return smallvec![(unit, smallvec![out])];
         };
         let Axis { span, stride } = unit.axes[across];
