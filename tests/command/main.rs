@@ -5,8 +5,8 @@
 mod common;
 #[cfg(target_os = "linux")]
 mod confinement;
-#[cfg(target_os = "linux")]
 mod corrections;
+#[cfg(target_os = "linux")]
 mod failures;
 mod following;
 mod formats;
