@@ -28,13 +28,13 @@ pub struct ChunkVersion {
     pub entry: ChunkEntry,
     /// The generation of its file.
     pub generation: u64,
-    /// A forked child must not wait for a chunk that a thread of its parent was decoding.
-    pub process: u32,
 }
 
 /// The place of one chunk, which is empty until a reader decodes it.
 pub struct CachedChunk {
     version: ChunkVersion,
+    /// The process that made the place.
+    process: u32,
     visits: AtomicU64,
     taken: AtomicU64,
     decoding: Mutex<()>,
@@ -58,6 +58,9 @@ impl CachedChunk {
 
     /// Decodes it, unless that is done. Of several threads one does the work, and the others wait for it.
     pub fn fill(&self, decode: impl FnOnce() -> Result<Buffer>) -> Result<()> {
+        if self.decoded.get().is_some() {
+            return Ok(());
+        }
         let _alone = lock(&self.decoding);
         remembered(&self.decoded, decode).map(drop)
     }
@@ -79,11 +82,15 @@ impl ChunkCache {
     ) -> Arc<CachedChunk> {
         let by_key = self.0.get_or_init(Arc::default);
         let mut chunks = lock(by_key);
-        if let Some(known) = chunks.get(&key).filter(|known| known.version == version) {
+        // A forked child must not wait for a chunk that a thread of its parent was decoding.
+        let is_usable =
+            |known: &CachedChunk| known.decoded.get().is_some() || known.process == std::process::id();
+        if let Some(known) = chunks.get(&key).filter(|known| known.version == version && is_usable(known)) {
             return known.clone();
         }
         let chunk = Arc::new(CachedChunk {
             version,
+            process: std::process::id(),
             visits: 0.into(),
             taken: 0.into(),
             decoding: Mutex::default(),
@@ -161,7 +168,7 @@ mod tests {
     use super::*;
 
     fn version(generation: u64) -> ChunkVersion {
-        ChunkVersion { entry: ChunkEntry { address: 8, size: 1, filter_mask: 0 }, generation, process: 1 }
+        ChunkVersion { entry: ChunkEntry { address: 8, size: 1, filter_mask: 0 }, generation }
     }
 
     fn put(cache: &ChunkCache, key: u64, bytes: u64, budget: &CacheBudget) {

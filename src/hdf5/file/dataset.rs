@@ -371,7 +371,7 @@ impl Dataset {
     }
 
     fn version_of(&self, entry: ChunkEntry) -> ChunkVersion {
-        ChunkVersion { entry, generation: self.file().stored().generation(), process: std::process::id() }
+        ChunkVersion { entry, generation: self.file().stored().generation() }
     }
 
     /// The file of one segment of its external storage. A failure is not remembered.
