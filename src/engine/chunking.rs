@@ -1,6 +1,7 @@
 //! How a plan's frames are stored, as far as its first shows.
 
 use crate::codec::{has_bit_planes, is_seekable};
+use crate::hdf5::file::Store;
 use crate::hdf5::read::{BYTES_PER_MAPPING, decoder_bytes};
 use crate::prepare::suits_planes;
 use crate::request::Plan;
@@ -25,6 +26,8 @@ pub struct Chunking {
     pub has_planes: bool,
     /// The memory that it takes to have one chunk open.
     pub decoder_bytes: u64,
+    /// How many virtual mappings the frame's dataset has.
+    pub mappings: u64,
     /// Whether a part of a chunk costs much less than the whole.
     pub is_seekable: bool,
     /// Whether its dataset holds many more frames.
@@ -46,6 +49,7 @@ impl Chunking {
             is_filtered: false,
             has_planes: false,
             decoder_bytes: 0,
+            mappings: 0,
             is_seekable: true,
             is_long: true,
             is_interleaved: false,
@@ -54,6 +58,11 @@ impl Chunking {
         // Whatever is wrong with the frame is for the read to report.
         let Some(frame) = plan.frames.numbers(0..1).next() else { return chunking };
         let Some((leaf, stretches)) = plan.scan.first_leaf(frame) else { return chunking };
+        if let Some(Store::Virtual(all)) =
+            plan.scan.volume_of(frame).opened().map(|dataset| &dataset.stored.store)
+        {
+            chunking.mappings = all.mappings.len() as u64;
+        }
         let stretch_bytes = (height * width * plan.scan.dtype.size() as u64).div_ceil(stretches).max(1);
         if stretches > MANY_STRETCHES && stretch_bytes < BYTES_PER_MAPPING / 2 && is_seekable(leaf.filters())
         {

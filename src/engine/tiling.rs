@@ -22,6 +22,11 @@ const PLANE_BAND_FRAMES: u64 = 32;
 const MOST_FRAMES: u64 = 1 << 14;
 /// A band that is to be transposed has at least this many rows, so that whole cache lines are written.
 const TRANSPOSED_ROWS: u64 = 32;
+/// Frames this small cost less than following a mapping does. In case the mappings are interleaved, a unit is long
+/// enough to take several frames from each, within a bound.
+const TINY_FRAME_BYTES: u64 = 256;
+const FRAMES_PER_MAPPING: u64 = 16;
+const MOST_MAPPED_FRAMES: u64 = 1 << 16;
 const CACHE_LINE: u64 = 64;
 /// A band's validity, and what the steps make of it, take about as much memory again as its values.
 const BUFFERS_OF_A_BAND: u64 = 2;
@@ -98,8 +103,12 @@ impl Tiling {
         let band_bytes = band_frames.min(plan.frames.len()) * band_rows * shape.row_bytes();
         let buffers = if depth == Depth::DeepPlanes { 1 } else { BUFFERS_OF_A_BAND };
         let open_chunks = if depth == Depth::Shallow || has_one_band { 1 } else { band_frames };
-        let stored_frames =
-            (UNIT_BYTES / frame_cost(plan, &chunking)).clamp(band_frames.min(wanted_frames), MOST_FRAMES);
+        let cost = frame_cost(plan, &chunking);
+        let mut stored_frames = (UNIT_BYTES / cost).clamp(band_frames.min(wanted_frames), MOST_FRAMES);
+        if cost <= TINY_FRAME_BYTES {
+            stored_frames =
+                stored_frames.max((chunking.mappings * FRAMES_PER_MAPPING).min(MOST_MAPPED_FRAMES));
+        }
         Self {
             chunk_frames: chunking.frames,
             is_tiled: chunking.is_tiled,
