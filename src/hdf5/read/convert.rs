@@ -174,14 +174,17 @@ fn convert_typed<S: Real, T: Real>(values: &[S], out: &mut [T], misfit: Misfit) 
     };
     let [low, high] =
         [low, high].map(|bound| S::from_i128(bound.clamp(S::LOWEST.to_i128(), S::HIGHEST.to_i128())));
-    let is_remarkable = |value: S| const { S::DTYPE.is_integer() } & ((value < low) | (value > high));
+    let is_remarkable = move |value: S| const { S::DTYPE.is_integer() } & ((value < low) | (value > high));
     let all_fit = vectorised!({
+        // These are copied in. If they stayed captured, the loop would choose between their addresses.
+        let [below, above] = [below, above];
+        let is_remarkable = { is_remarkable };
         let mut all_fit = true;
-        for (value, out) in values.iter().zip(&mut *out) {
+        for (&value, out) in values.iter().zip(&mut *out) {
             let fits = value.fits::<T>();
-            let stand_in = if *value < S::default() { below } else { above };
+            let stand_in = if value < S::default() { below } else { above };
             *out = if fits { value.cast() } else { stand_in };
-            all_fit &= fits | is_remarkable(*value);
+            all_fit &= fits | is_remarkable(value);
         }
         all_fit
     });
