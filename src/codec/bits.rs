@@ -9,7 +9,7 @@ pub fn copy_unpacked(input: &[u8], out: &mut [u8]) -> Result<usize> {
     Ok(input.len())
 }
 
-/// `None` unless the condition holds.
+/// Gives `None` unless the condition holds, so that `?` can end a decoder that words no errors itself.
 pub fn require(holds: bool) -> Option<()> {
     holds.then_some(())
 }
@@ -44,7 +44,7 @@ pub fn fill(out: &mut [u8], size: usize, big_endian: bool, next: impl FnMut() ->
 /// Reads bits, most significant first, as n-bit, scale-offset and szip store them.
 pub struct Bits<'a> {
     rest: &'a [u8],
-    /// The next `held` bits, at the top; the others are zero.
+    /// Its top `held` bits are the next to be read, and the others are zero.
     window: u64,
     held: u32,
 }

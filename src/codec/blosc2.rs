@@ -16,9 +16,10 @@ const SHAPE_PARAMETER: usize = 8;
 
 /// How many Blosc chunks a frame may hold, since each has buffers of its own.
 const MOST_CHUNKS: usize = 4096;
-/// Padding may make an array this many times as long, or else as long as this.
+/// Padding may make an array this many times as long.
 const MOST_PADDING_FACTOR: usize = 16;
-const ALWAYS_ALLOWED_PADDING: usize = 32 << 20;
+/// However short an array is, it may be padded to this many bytes.
+const ALWAYS_ALLOWED_PADDED_LEN: usize = 32 << 20;
 
 /// An entry of the index with its top bit set is no position. Its top byte holds a special value's code.
 const SPECIAL_BIT: u8 = 0x80;
@@ -29,10 +30,10 @@ pub fn needs(parameters: &[u32]) -> Needs {
         Some([leading @ .., _rows, _columns]) => leading.iter().any(|&len| len > 1),
         _ => false,
     };
-    // The index, which every read needs, lies at the end of the frame.
     if is_deep || blosc::needs(parameters) == Needs::Everything {
         Needs::Everything
     } else {
+        // The index, which every read needs, lies at the end of the frame.
         Needs::Scattered
     }
 }
@@ -94,7 +95,7 @@ impl PartDecoder for Blosc2 {
 }
 
 impl Blosc2 {
-    /// One entry for each Blosc chunk.
+    /// Decodes the index, which has one entry for each Blosc chunk.
     fn read_index(&mut self, input: &mut Input, frame: &Frame) -> Result<Vec<u64>> {
         let mut entries = vec![0; frame.grid.chunks()];
         let bytes = bytemuck::cast_slice_mut(&mut entries);
@@ -117,7 +118,7 @@ fn check_sizes(grid: &Grid, context: &Context) -> Result<()> {
     );
     let padded = chunks.saturating_mul(grid.chunk_len());
     ensure!(
-        padded <= (MOST_PADDING_FACTOR * grid.total()).max(ALWAYS_ALLOWED_PADDING),
+        padded <= (MOST_PADDING_FACTOR * grid.total()).max(ALWAYS_ALLOWED_PADDED_LEN),
         Unsupported,
         "a Blosc2 frame that pads {} bytes to {padded} is not supported",
         grid.total()

@@ -32,7 +32,7 @@ impl BlockDecoder {
         input: &mut Input,
         header: &Header,
         codec: Codec,
-        at: usize,
+        mut at: usize,
         out: &mut [u8],
     ) -> Result<()> {
         let len = out.len();
@@ -40,11 +40,11 @@ impl BlockDecoder {
         ensure!(len.is_multiple_of(streams), Damaged, "a split Blosc block holds part of an element");
         let stream_len = len / streams;
         let shuffled = self.shuffled.resize(len + SLACK)?;
-        let mut at = at;
         for start in (0..len).step_by(stream_len) {
             at = read_stream(input, header, codec, at, &mut shuffled[start..], stream_len)?;
         }
 
+        // The shuffles are undone from the last to the first, which writes straight into the output.
         let Some((&first, later)) = header.shuffles.split_first() else {
             out.copy_from_slice(&shuffled[..len]);
             return Ok(());
@@ -127,7 +127,7 @@ fn unshuffle(header: &Header, shuffle: Shuffle, shuffled: &[u8], out: &mut [u8])
         leftover => (elements - leftover) * size,
     };
     if transposed > 0 {
-        simd::untranspose(&shuffled[..transposed], size, 0, &mut out[..transposed]);
+        simd::untranspose(&shuffled[..transposed], size, &mut out[..transposed]);
     }
     out[transposed..].copy_from_slice(&shuffled[transposed..]);
 }

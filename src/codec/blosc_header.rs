@@ -14,6 +14,11 @@ use crate::error::{Result, bail, ensure};
 const SHORT_LEN: usize = 16;
 const LONG_LEN: usize = 32;
 
+// Where the three lengths are.
+const TOTAL_AT: usize = 4;
+const BLOCK_LEN_AT: usize = 8;
+const STORED_LEN_AT: usize = 12;
+
 const LAST_BLOSC1_VERSION: u8 = 2;
 const LAST_VERSION: u8 = 6;
 
@@ -34,8 +39,9 @@ const DICTIONARY: u8 = 0x01;
 /// How many filters a long header has room for.
 const FILTER_SLOTS: usize = 6;
 
-/// Blosc 1 splits a block only if its elements are no larger than this, and at least this many.
+/// Blosc 1 splits a block only if its elements are no larger than this.
 const MOST_STREAMS: usize = 16;
+/// The block must also hold at least this many elements.
 const LEAST_STREAM_LEN: usize = 128;
 
 /// What follows the header.
@@ -123,9 +129,9 @@ impl Header {
     /// Reads the header that starts at `start`. The caller must check that its total is not too large.
     pub fn read(input: &mut Input, start: usize) -> Result<Self> {
         let [version, _codec_version, flags, element_size] = input.array(start)?;
-        let total = read_word(input, start + 4)?;
-        let block_len = read_word(input, start + 8)?;
-        let end = start + read_word(input, start + 12)?;
+        let total = read_word(input, start + TOTAL_AT)?;
+        let block_len = read_word(input, start + BLOCK_LEN_AT)?;
+        let end = start + read_word(input, start + STORED_LEN_AT)?;
         let element_size = usize::from(element_size);
         ensure!(
             (1..=LAST_VERSION).contains(&version),
@@ -223,6 +229,6 @@ impl Header {
     }
 }
 
-pub fn read_word(input: &mut Input, at: usize) -> Result<usize> {
+fn read_word(input: &mut Input, at: usize) -> Result<usize> {
     Ok(u32::from_le_bytes(input.array(at)?) as usize)
 }

@@ -4,7 +4,9 @@
 //! are ignored. A long match goes on adding length bytes for as long as they are 255. The greatest
 //! distance, 8192, is followed by a big-endian `u16` that adds to it.
 
-use super::lzf::{FIRST_MATCH, LONG_MATCH, byte, copy_literals, copy_match};
+use super::lzf::{
+    FIRST_MATCH, LENGTH_BIAS, LENGTH_SHIFT, LONG_MATCH, LOW_BITS, byte, copy_literals, copy_match,
+};
 use crate::error::{Result, error};
 
 /// The distance after which two more bytes of distance follow.
@@ -17,21 +19,21 @@ pub fn decode(input: &[u8], out: &mut [u8]) -> Result<usize> {
 }
 
 fn expand(mut input: &[u8], out: &mut [u8]) -> Option<usize> {
-    let first = byte(&mut input)? & 31;
+    let first = byte(&mut input)? & LOW_BITS;
     let mut at = copy_literals(&mut input, out, 0, first + 1)?;
     while let Some(control) = byte(&mut input) {
         if control < FIRST_MATCH {
             at = copy_literals(&mut input, out, at, control + 1)?;
             continue;
         }
-        let mut len = (control >> 5) + 2;
-        let mut more = control >> 5 == LONG_MATCH;
+        let mut len = (control >> LENGTH_SHIFT) + LENGTH_BIAS;
+        let mut more = control >> LENGTH_SHIFT == LONG_MATCH;
         while more {
             let extra = byte(&mut input)?;
             len = len.checked_add(extra)?;
             more = extra == 255;
         }
-        let mut distance = ((control & 31) << 8) + byte(&mut input)? + 1;
+        let mut distance = ((control & LOW_BITS) << 8) + byte(&mut input)? + 1;
         if distance == FAR {
             distance += (byte(&mut input)? << 8) + byte(&mut input)?;
         }

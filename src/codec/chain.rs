@@ -32,6 +32,7 @@ const MOST_PREFETCHED: usize = 8192;
 /// How far lengths are followed before the input is asked again, so that it knows which pages are in use.
 const MOST_FOLLOWED: usize = 1 << 20;
 
+/// The two numbers that a chain starts with, which both count decoded bytes.
 pub struct Header {
     pub total: usize,
     pub block_len: usize,
@@ -73,6 +74,7 @@ pub struct Layout {
 /// Finds the layout of a chunk, and refuses one that is too large.
 type ReadLayout = fn(&mut Input, &Context) -> Result<Layout>;
 
+/// The decoder of either filter. They differ only in how a chunk's layout is found.
 pub struct Chain {
     read_layout: ReadLayout,
     layout: Layout,
@@ -96,12 +98,14 @@ struct Block {
     contents: Contents,
 }
 
+/// Where a block's decoded bytes are.
 #[derive(Clone, Copy, Default)]
 enum Contents {
     /// They are the first `len` bytes of `Chain::decoded`. If planes are lacking, they repeat the last one.
     Decoded { len: usize },
     /// They are stored raw in the input.
     Raw { at: usize },
+    /// They are all zero, and have not been written anywhere.
     #[default]
     Zeros,
 }
@@ -151,6 +155,7 @@ impl PartDecoder for Chain {
         }
         let block = &self.current;
         let elements = elements::divide(at - block.range.start, size).0..8 * block.plane_len;
+        // Whoever reads the planes takes whole groups, so any that end inside one are copied and padded.
         let padded_len = block.plane_len.next_multiple_of(GROUP_BYTES);
         let mut bytes = match block.contents {
             Contents::Decoded { len } => &self.decoded.get()[..len],

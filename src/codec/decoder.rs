@@ -71,6 +71,7 @@ impl Decoder {
             let context =
                 Context { parameters: &filter.parameters, element_size: pipeline.element_size, room };
             self.undo(filter, pipeline.registry, &context)?;
+            // The next filter needs all of its input, and so does verifying checksums.
             if let Some(active) = self.active
                 && (!is_innermost || self.part_decoders[active].1.has_checksums())
             {
@@ -116,6 +117,11 @@ impl Decoder {
         self.input.take()
     }
 
+    /// How far into the chunk's stored bytes it has had to look.
+    pub fn stored_reached(&self) -> usize {
+        self.input.stored_reached()
+    }
+
     /// Undoes one filter, or makes its decoder the active one if it can be undone in parts.
     fn undo(&mut self, filter: &Filter, registry: &Registry, context: &Context) -> Result<()> {
         if let Some(decode) = registry.get(&filter.id) {
@@ -141,11 +147,6 @@ impl Decoder {
             }
         }
         Ok(())
-    }
-
-    /// How far into the chunk's stored bytes it has had to look.
-    pub fn stored_reached(&self) -> usize {
-        self.input.stored_reached()
     }
 
     /// Replaces the input with what a function makes of it.

@@ -35,10 +35,12 @@ impl Input {
         Ok(std::mem::take(&mut self.replacement))
     }
 
+    /// Says that the next stored bytes are going to be copied in bursts of this length, up to `end`.
     pub fn expect(&mut self, burst: usize, end: usize) {
         self.stored.expect(burst, end);
     }
 
+    /// How far into the stored bytes it has had to look.
     pub fn stored_reached(&self) -> usize {
         self.stored.reached()
     }
@@ -103,6 +105,7 @@ impl Input {
         self.exactly(0, self.len())
     }
 
+    /// Fills `out` with the bytes from `at` on.
     pub fn copy(&mut self, at: usize, out: &mut [u8]) -> Result<()> {
         if self.replacement_len.is_none() {
             return self.stored.copy(at, out);

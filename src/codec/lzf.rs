@@ -8,8 +8,15 @@ use crate::error::{Result, error};
 
 /// Control bytes from this one on start a match.
 pub const FIRST_MATCH: usize = 32;
+/// A match's length lies this many bits up in its control byte, above the high bits of its distance.
+pub const LENGTH_SHIFT: u32 = 5;
+pub const LOW_BITS: usize = (1 << LENGTH_SHIFT) - 1;
 /// The length in a control byte that says that more length follows.
 pub const LONG_MATCH: usize = 7;
+/// A match is this much longer than its stored length.
+pub const LENGTH_BIAS: usize = 2;
+/// A match of up to this many bytes is copied with one move of a fixed size.
+const SHORT_MATCH: usize = 16;
 
 pub fn decode(input: &[u8], _parameters: &[u32], out: &mut [u8]) -> Result<usize> {
     expand(input, out).ok_or_else(|| error!(Damaged, "the LZF stream is corrupt or longer than its chunk"))
@@ -21,9 +28,9 @@ fn expand(mut input: &[u8], out: &mut [u8]) -> Option<usize> {
         at = if control < FIRST_MATCH {
             copy_literals(&mut input, out, at, control + 1)?
         } else {
-            let extra = if control >> 5 == LONG_MATCH { byte(&mut input)? } else { 0 };
-            let distance = ((control & 31) << 8) + byte(&mut input)? + 1;
-            copy_match(out, at, distance, (control >> 5) + extra + 2)?
+            let extra = if control >> LENGTH_SHIFT == LONG_MATCH { byte(&mut input)? } else { 0 };
+            let distance = ((control & LOW_BITS) << 8) + byte(&mut input)? + 1;
+            copy_match(out, at, distance, (control >> LENGTH_SHIFT) + extra + LENGTH_BIAS)?
         };
     }
     Some(at)
@@ -55,8 +62,8 @@ pub fn copy_literals(input: &mut &[u8], out: &mut [u8], at: usize, len: usize) -
 pub fn copy_match(out: &mut [u8], mut at: usize, distance: usize, len: usize) -> Option<usize> {
     let from = at.checked_sub(distance)?;
     let end = at.checked_add(len).filter(|&end| end <= out.len())?;
-    if len <= distance.min(16) && at + 16 <= out.len() {
-        out.copy_within(from..from + 16, at);
+    if len <= distance.min(SHORT_MATCH) && at + SHORT_MATCH <= out.len() {
+        out.copy_within(from..from + SHORT_MATCH, at);
         return Some(end);
     }
     // Where the match overlaps itself, each pass doubles the pattern.

@@ -47,7 +47,7 @@ pub fn decode(input: &[u8], parameters: &[u32], out: &mut [u8]) -> Result<usize>
 }
 
 struct Type {
-    /// In bytes; never zero.
+    /// The bytes in one value, which are never zero.
     size: usize,
     layout: Layout,
 }
@@ -60,6 +60,7 @@ enum Layout {
 }
 
 impl Type {
+    /// Takes the description of a type that lies inside `depth` others from the front of the parameters.
     fn parse(parameters: &mut &[u32], depth: usize) -> Option<Self> {
         let next = |parameters: &mut &[u32]| parameters.split_off_first().map(|&value| value as usize);
         let class = next(parameters)?;
@@ -118,6 +119,7 @@ impl Type {
             Layout::Atomic { big_endian, precision, offset } if self.size <= 8 => {
                 fill(out, self.size, big_endian, || Some(bits.read(precision as u32)? << offset))?;
             }
+            // A value that is wider than a word is put together a byte at a time, from its most significant.
             Layout::Atomic { big_endian, precision, offset } => {
                 let top = offset + precision;
                 for value in out.chunks_exact_mut(self.size) {

@@ -15,6 +15,8 @@ use super::bits::{Bits, copy_unpacked, fill};
 use crate::error::{Result, bail, ensure, error};
 
 const HEADER_LEN: usize = 21;
+const MINIMUM_LEN_AT: usize = 4;
+const MINIMUM_AT: usize = 5;
 
 // The methods.
 const DECIMAL_SCALE: u32 = 0;
@@ -68,9 +70,9 @@ pub fn decode(input: &[u8], parameters: &[u32], out: &mut [u8]) -> Result<usize>
         return Ok(len);
     }
 
-    let minimum_len = usize::from(header[4].min(8));
-    let mut minimum = [0; 8];
-    minimum[..minimum_len].copy_from_slice(&header[5..][..minimum_len]);
+    let mut minimum = [0; size_of::<u64>()];
+    let minimum_len = usize::from(header[MINIMUM_LEN_AT]).min(minimum.len());
+    minimum[..minimum_len].copy_from_slice(&header[MINIMUM_AT..][..minimum_len]);
     let minimum = u64::from_le_bytes(minimum);
     let fill_code = (has_fill == 1).then_some((1 << width) - 1);
     let fill_value = (u64::from(fill_high) << 32) | u64::from(fill_low);
@@ -90,6 +92,7 @@ pub fn decode(input: &[u8], parameters: &[u32], out: &mut [u8]) -> Result<usize>
     restored.map(|()| len).ok_or_else(truncated)
 }
 
+/// The packed codes of a chunk, and what it takes to write their values.
 struct Codes<'a> {
     bits: Bits<'a>,
     width: u32,

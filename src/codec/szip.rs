@@ -97,6 +97,7 @@ impl Coding {
         at: usize,
         reference: bool,
     ) -> Option<usize> {
+        // Each block starts with the number of the option that coded it, in three to five bits.
         let option_width = self.width.next_power_of_two().ilog2().max(3);
         let option = bits.read(option_width)? as u32;
         let paired = option == 0 && bits.read(1)? == 1;

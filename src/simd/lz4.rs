@@ -152,6 +152,9 @@ impl Kernel for Block<'_> {
 }
 
 /// Sums the bytes that follow a 255 in a length. If they pass `stored`, it stops there and the caller fails.
+///
+/// # Safety
+/// The processor must have the instructions of `V`, and `input` must have `stored` bytes and the slack.
 #[inline(always)]
 unsafe fn extension<V: Vector>(input: *const u8, read: &mut usize, stored: usize) -> usize {
     let mut sum = 0;
@@ -169,6 +172,9 @@ unsafe fn extension<V: Vector>(input: *const u8, read: &mut usize, stored: usize
 }
 
 /// Copies forwards, a stride at a time.
+///
+/// # Safety
+/// The processor must have the instructions of `V`, and both sides must have `len` bytes and a stride more.
 #[inline(always)]
 unsafe fn copy<V: Vector>(from: *const u8, to: *mut u8, len: usize) {
     let mut at = 0;
@@ -185,11 +191,16 @@ unsafe fn copy<V: Vector>(from: *const u8, to: *mut u8, len: usize) {
 }
 
 /// Writes a match: `length` bytes at `to` that repeat those from `offset` before it.
+///
+/// # Safety
+/// The processor must have the instructions of `V`. `offset` is at least 1, and one buffer must hold
+/// `to - offset..to + length` and the slack.
 #[inline(always)]
 unsafe fn repeat<V: Vector>(to: *mut u8, offset: usize, length: usize) {
     /// For each period, the most of a vector that holds it a whole number of times.
     const fn steps(width: usize) -> [u8; 65] {
-        let (mut steps, mut period) = ([0; 65], 1);
+        let mut steps = [0; 65];
+        let mut period = 1;
         while period <= width {
             steps[period] = (width - width % period) as u8;
             period += 1;

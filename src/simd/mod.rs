@@ -1,6 +1,6 @@
 //! The vector kernels, written once over [`Vector`](vector::Vector) and chosen at run time.
 //!
-//! Everything exported from here is safe to call with any input.
+//! Everything exported from here is memory-safe with any input, though lengths that do not agree may panic.
 #![allow(unsafe_code)]
 
 // The kernels.

@@ -49,9 +49,9 @@ pub fn unshuffle(input: &[u8], element_size: usize, out: &mut [u8]) {
     out[whole..].copy_from_slice(&input[whole..]);
 }
 
-/// [`Level::untranspose`] for a block with all its planes.
-pub fn untranspose(planes: &[u8], element_size: usize, first: usize, out: &mut [u8]) {
-    Level::current().untranspose(planes, planes.len() / (8 * element_size), element_size, first, out);
+/// Undoes the bit transpose of a whole block that has all its planes.
+pub fn untranspose(planes: &[u8], element_size: usize, out: &mut [u8]) {
+    Level::current().untranspose(planes, planes.len() / (8 * element_size), element_size, 0, out);
 }
 
 /// The planes hold one bit of each element if `BITS` is true, and otherwise one byte.

@@ -1,10 +1,9 @@
 //! Attribute messages, compact and dense (specification IV.A.2.m and v).
 
-use super::btree2::BTree2;
 use super::cursor::Cursor;
 use super::dataspace::Dataspace;
 use super::datatype::Datatype;
-use super::fractal_heap::FractalHeap;
+use super::dense::DenseStorage;
 use super::header_messages::{IS_SHARED, Message, kind};
 use super::metadata::Metadata;
 use super::object_header::ObjectHeader;
@@ -35,13 +34,8 @@ pub struct Attribute {
     pub name: Name,
     pub datatype: Datatype,
     pub dataspace: Dataspace,
+    /// All its values, as they are stored.
     pub bytes: Vec<u8>,
-}
-
-/// Where an object keeps its attributes once they are too many or too large for its header.
-struct DenseStorage {
-    heap: u64,
-    name_index: u64,
 }
 
 /// An object's attributes, or only the one with the wanted name; then no other is parsed.
@@ -51,11 +45,7 @@ pub fn read(header: &ObjectHeader, metadata: &Metadata, wanted: Option<&str>) ->
         attributes.extend(parse(&body?, metadata, wanted)?);
     }
     if let Some(dense) = header.parse(kind::ATTRIBUTE_INFO, parse_info)?.flatten() {
-        let mut heap = FractalHeap::read(metadata, dense.heap)?;
-        if wanted.is_none() {
-            heap.expect_all_objects();
-        }
-        let mut visit = |record: &[u8]| {
+        dense.visit(metadata, stored_form(wanted), NAME_HASH_AT, |record, heap| {
             let mut record = metadata.cursor(record);
             let id = record.take(HEAP_ID_LEN)?;
             let is_shared = record.u8()? & IS_SHARED != 0;
@@ -63,13 +53,7 @@ pub fn read(header: &ObjectHeader, metadata: &Metadata, wanted: Option<&str>) ->
                 if is_shared { shared::from_heap(metadata, kind::ATTRIBUTE, id)? } else { heap.get(id)? };
             attributes.extend(parse(&body, metadata, wanted)?);
             Ok(())
-        };
-        let index = BTree2::read(metadata, dense.name_index)?;
-        if let Some(name) = stored_form(wanted) {
-            index.visit_name(name, NAME_HASH_AT, &mut visit)?;
-        } else {
-            index.visit_all(&mut visit)?;
-        }
+        })?;
     }
     if wanted.is_some() {
         ensure_unambiguous(attributes.iter().map(|attribute| &attribute.name))?;
@@ -77,6 +61,7 @@ pub fn read(header: &ObjectHeader, metadata: &Metadata, wanted: Option<&str>) ->
     Ok(attributes)
 }
 
+/// Parses the attribute info message, which has no addresses while all the attributes are in the header.
 fn parse_info(cursor: &mut Cursor) -> Result<Option<DenseStorage>> {
     let _version = cursor.u8()?;
     if cursor.u8()? & TRACKS_CREATION_ORDER != 0 {

@@ -20,7 +20,7 @@ const USUAL_CHILD_COUNT: usize = 32;
 /// A node alternates keys and children, with a key at each end. Both tests take a key and must be true
 /// for a leading run of the keys and false for the rest.
 pub struct Search<'a> {
-    /// 0 for groups, 1 for chunks.
+    /// What the tree must index: [`GROUP_NODES`] for a group, and 1 for chunks.
     pub node_type: u8,
     pub key_len: usize,
     /// Whether the child to the left of this key lies wholly before what is wanted.
@@ -33,6 +33,7 @@ pub struct Search<'a> {
 pub type Visitor<'a> = dyn FnMut(&[u8], u64) -> Result<()> + 'a;
 
 impl Search<'_> {
+    /// Visits the wanted children of the tree whose root node is at this address.
     pub fn visit(&self, metadata: &Metadata, root: u64, visitor: &mut Visitor) -> Result<()> {
         Descent { search: self, metadata, leaf_child_len: None, entered: Entered::default() }
             .enter(root, None, visitor)

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::checksum::{self, CHECKSUM_LEN};
+use super::checksum::CHECKSUM_LEN;
 use super::cursor::{offset, width_of};
 use super::metadata::{Entered, Metadata, SIGNATURE_LEN};
 use crate::error::{Result, ensure};
@@ -35,6 +35,7 @@ struct Pointer {
 
 /// Places a record before, among or after the wanted ones.
 type Order<'a> = dyn Fn(&[u8]) -> Result<Ordering> + 'a;
+/// Called with the bytes of each wanted record.
 type Visitor<'a> = dyn FnMut(&[u8]) -> Result<()> + 'a;
 
 impl<'a> BTree2<'a> {
@@ -78,12 +79,6 @@ impl<'a> BTree2<'a> {
     /// Visits every record, in order.
     pub fn visit_all(&self, visitor: &mut Visitor) -> Result<()> {
         self.start(None, visitor)
-    }
-
-    /// Visits the records of a name index that have this name's hash, which lies `hash_at` bytes into each.
-    pub fn visit_name(&self, name: &[u8], hash_at: usize, visitor: &mut Visitor) -> Result<()> {
-        let hash = checksum::lookup3(name);
-        self.visit(&|record| Ok(self.metadata.cursor(record).skip(hash_at)?.u32()?.cmp(&hash)), visitor)
     }
 
     fn start(&self, order: Option<&Order>, visitor: &mut Visitor) -> Result<()> {

@@ -25,8 +25,10 @@ type Visitor<'a> = dyn FnMut(u64, Cursor) -> Result<()> + 'a;
 /// What both arrays share: runs of elements in data blocks, which are paged when they are long.
 struct Elements<'a, 'b> {
     metadata: &'a Metadata<'a>,
+    /// The bytes in each element.
     size: u64,
     per_page: u64,
+    /// The numbers of the elements to visit.
     wanted: Range<u64>,
     visitor: &'b mut Visitor<'b>,
 }
@@ -97,6 +99,7 @@ fn is_set(bitmap: &[u8], bit: u64) -> bool {
     bitmap[bit as usize / 8] & (0x80 >> (bit % 8)) != 0
 }
 
+/// Visits the wanted elements of the fixed array whose header is at `address`. They all lie in one data block.
 pub fn visit_fixed(
     metadata: &Metadata,
     address: u64,
@@ -135,6 +138,8 @@ struct Tier {
     prefix_len: u64,
 }
 
+/// Visits the wanted elements of the extensible array whose header is at `address`.
+///
 /// The first elements lie in the index block. The others lie in tiers of data blocks, which double in
 /// number and in length by turns. The index block points to the data blocks of the first tiers, and to
 /// one secondary block for each of the others.
@@ -196,6 +201,7 @@ impl Tier {
         elements.wanted_runs(self.first, self.block_len, self.block_count)
     }
 
+    /// Visits a tier whose data blocks the index block points to.
     fn visit_direct(&self, elements: &mut Elements, pointers: &[u8]) -> Result<()> {
         // Only a secondary block has a bitmap that says which pages were written.
         let is_readable = elements.page_count(self.block_len) == 0 || self.wanted_blocks(elements).is_empty();
@@ -203,6 +209,7 @@ impl Tier {
         self.visit_blocks(elements, pointers, &[])
     }
 
+    /// Visits a tier through its secondary block, which holds a bitmap of written pages and then the pointers.
     fn visit_secondary(&self, elements: &mut Elements, address: u64) -> Result<()> {
         if self.wanted_blocks(elements).is_empty() {
             return Ok(());

@@ -7,6 +7,7 @@ use crate::error::Result;
 /// The flags of version 3 say when the value is written, and whether one follows.
 const FILL_TIME: Bits = Bits { at: 2, len: 2 };
 const HAS_VALUE: u8 = 1 << 5;
+/// The fill time of a value that is never written.
 const NEVER: u64 = 1;
 /// In every version, these bits of the second byte say when storage is allocated.
 const ALLOCATION_TIME: u8 = 0b11;

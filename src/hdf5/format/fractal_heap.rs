@@ -47,7 +47,9 @@ pub struct FractalHeap<'a> {
     columns: u64,
     /// The size of the blocks in the first two rows.
     first_size: u64,
+    /// How many of the first rows of an indirect block are direct blocks.
     direct_rows: u32,
+    /// An empty heap has no root block.
     root: Option<u64>,
     /// This is 0 if the root is a direct block.
     root_rows: u32,
@@ -88,17 +90,21 @@ impl<'a> FractalHeap<'a> {
             && (first_size..=MAX_DIRECT_SIZE).contains(&max_direct_size)
             && columns.ilog2() + first_size.ilog2() + root_rows < u64::BITS;
         ensure!(is_sound, Damaged, "the fractal heap at address {address} has an impossible table");
+        // An ID's length is only as wide as both the largest direct block and the largest managed object need.
+        let block_offset_width = max_direct_size.ilog2().div_ceil(8) as usize;
+        let length_width = block_offset_width.min(width_of(max_managed_len.into()));
+        // Two rows have blocks of the first size, and one more follows for each doubling.
+        let direct_rows = 2 + (max_direct_size / first_size).ilog2();
         Ok(Self {
             metadata,
             id_len,
             has_direct_block_checksums: flags & HAS_DIRECT_BLOCK_CHECKSUMS != 0,
             huge_index,
             offset_width: usize::from(offset_bits).div_ceil(8),
-            length_width: (max_direct_size.ilog2().div_ceil(8) as usize)
-                .min(width_of(max_managed_len.into())),
+            length_width,
             columns,
             first_size,
-            direct_rows: (max_direct_size / first_size).ilog2() + 2,
+            direct_rows,
             root,
             root_rows,
             blocks: HashMap::new(),
@@ -111,6 +117,7 @@ impl<'a> FractalHeap<'a> {
         self.expects_all_objects = true;
     }
 
+    /// The bytes of the object with this heap ID.
     pub fn get(&mut self, id: &[u8]) -> Result<Vec<u8>> {
         let mut id = self.metadata.cursor(id);
         let first = id.u8()?;
@@ -125,6 +132,7 @@ impl<'a> FractalHeap<'a> {
         Ok(object)
     }
 
+    /// Fetches an object that is too large for a direct block.
     fn huge(&self, mut id: Cursor) -> Result<Vec<u8>> {
         let metadata = self.metadata;
         let place_len = metadata.widths.address + metadata.widths.length;
@@ -212,6 +220,7 @@ impl<'a> FractalHeap<'a> {
         }
     }
 
+    /// The direct block at `address`, which is read and verified only once.
     fn direct_block(&mut self, address: u64, size: u64) -> Result<&[u8]> {
         if !self.blocks.contains_key(&(address, size)) {
             let block = self.metadata.signed("FHDB", address, size)?;

@@ -45,6 +45,7 @@ pub struct GlobalHeap {
 }
 
 impl GlobalHeap {
+    /// Gives an object to a caller that does not care whether it has been given before.
     pub fn get(&mut self, metadata: &Metadata, id: HeapId) -> Result<&[u8]> {
         self.take(metadata, id).map(|object| object.bytes)
     }
@@ -75,12 +76,14 @@ impl GlobalHeap {
     }
 }
 
+/// An object that the heap has given.
 pub struct Taken<'a> {
     pub bytes: &'a [u8],
     /// Whether the object has been given before. Values that share objects can be far larger than their file.
     pub is_repeated: bool,
 }
 
+/// One block of the heap, with the objects that were found in it.
 struct Collection {
     address: u64,
     bytes: Vec<u8>,

@@ -1,8 +1,7 @@
 //! The three ways in which a group stores its links (specification IV.A.2.c and r).
 
-use super::btree2::BTree2;
 use super::cursor::Cursor;
-use super::fractal_heap::FractalHeap;
+use super::dense::DenseStorage;
 use super::link::Link;
 use super::metadata::Metadata;
 use super::object_header::{ObjectHeader, kind};
@@ -26,7 +25,7 @@ pub enum Links {
     /// A small group has them in its header.
     Compact(Vec<Link>),
     /// A large group has them in a fractal heap, with a B-tree of their names' hashes.
-    Dense { heap: u64, name_index: u64 },
+    Dense(DenseStorage),
 }
 
 impl Links {
@@ -44,7 +43,7 @@ impl Links {
             let _highest_order = info.uint(size_of::<u64>())?;
         }
         if let Some(heap) = info.maybe_address()? {
-            return Ok(Self::Dense { heap, name_index: info.address()? });
+            return Ok(Self::Dense(DenseStorage { heap, name_index: info.address()? }));
         }
         let links = header.all(kind::LINK).map(|body| parse_link(metadata, &body?));
         links.collect::<Result<_>>().map(Self::Compact)
@@ -56,9 +55,7 @@ impl Links {
         let mut links = match self {
             Self::Compact(all) => all.iter().filter(|link| is_wanted(link)).cloned().collect(),
             Self::SymbolTable(table) => table.read(metadata, stored_form(wanted))?,
-            Self::Dense { heap, name_index } => {
-                read_dense(metadata, *heap, *name_index, stored_form(wanted))?
-            }
+            Self::Dense(dense) => read_dense(metadata, dense, stored_form(wanted))?,
         };
         if wanted.is_some() {
             links.retain(is_wanted);
@@ -69,23 +66,13 @@ impl Links {
 }
 
 /// All links, or those whose names have the same hash as the wanted one.
-fn read_dense(metadata: &Metadata, heap: u64, name_index: u64, wanted: Option<&[u8]>) -> Result<Vec<Link>> {
-    let mut heap = FractalHeap::read(metadata, heap)?;
-    if wanted.is_none() {
-        heap.expect_all_objects();
-    }
+fn read_dense(metadata: &Metadata, dense: &DenseStorage, wanted: Option<&[u8]>) -> Result<Vec<Link>> {
     let mut links = Vec::new();
-    let mut visit = |record: &[u8]| {
+    dense.visit(metadata, wanted, NAME_HASH_AT, |record, heap| {
         let id = metadata.cursor(record).skip(HEAP_ID_AT)?.rest;
         links.push(parse_link(metadata, &heap.get(id)?)?);
         Ok(())
-    };
-    let index = BTree2::read(metadata, name_index)?;
-    if let Some(name) = wanted {
-        index.visit_name(name, NAME_HASH_AT, &mut visit)?;
-    } else {
-        index.visit_all(&mut visit)?;
-    }
+    })?;
     Ok(links)
 }
 

@@ -82,6 +82,7 @@ struct Continuation {
     len: u64,
 }
 
+/// The blocks of one header, and where each of its messages lies in them.
 pub struct HeaderMessages<'a> {
     blocks: SmallVec<[Cow<'a, [u8]>; 2]>,
     slots: SmallVec<[Slot; 8]>,
@@ -152,6 +153,7 @@ impl<'a> HeaderMessages<'a> {
     }
 }
 
+/// Reads the block that a header starts with. Its first bytes tell the two versions apart.
 fn read_first_block<'a>(metadata: &Metadata<'a>, address: u64) -> Result<(Cow<'a, [u8]>, Framing)> {
     let start = metadata.read(address, NEW_START_LEN as u64)?;
     if !start.starts_with(NEW_START) {
@@ -172,8 +174,6 @@ fn read_first_block<'a>(metadata: &Metadata<'a>, address: u64) -> Result<(Cow<'a
     let prefix = metadata.read(address, prefix_len as u64)?;
     let len = metadata.cursor(&prefix).skip(length_at)?.uint(length_width)?;
     let block = metadata.sealed("OHDR", address, len.saturating_add(prefix_len as u64))?;
-    Ok((
-        block,
-        Framing { is_new: true, prefix_len, gap_len: optional(HAS_CREATION_ORDER, CREATION_ORDER_LEN) },
-    ))
+    let gap_len = optional(HAS_CREATION_ORDER, CREATION_ORDER_LEN);
+    Ok((block, Framing { is_new: true, prefix_len, gap_len }))
 }

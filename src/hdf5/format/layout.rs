@@ -34,13 +34,15 @@ const OLD_RESERVED_LEN: usize = 5;
 const OLD_AXIS_WIDTH: usize = 4;
 
 pub enum Layout {
+    /// The values lie in the message itself.
     Compact(Vec<u8>),
-    /// The oldest versions do not give a length.
+    /// The values lie in one stretch, which has no address until it is allocated. The oldest versions give no length.
     Contiguous {
         address: Option<u64>,
         len: Option<u64>,
     },
     Chunked(Chunked),
+    /// The mappings lie in a global heap, unless there are none.
     Virtual(Option<HeapId>),
 }
 
@@ -60,6 +62,7 @@ pub enum IndexKind {
     BTree1,
     /// There is only one chunk. If it is filtered, this gives its stored size and its filter mask.
     Single(Option<(u64, u32)>),
+    /// There is no index, since the chunks are unfiltered and follow each other in order.
     Implicit,
     FixedArray,
     ExtensibleArray,
@@ -136,6 +139,7 @@ impl Chunked {
         Ok(Self { shape, element_size, index: IndexKind::BTree1, address, has_raw_edges: false })
     }
 
+    /// Parses versions 4 and 5, which say what the index is.
     fn parse(cursor: &mut Cursor) -> Result<Self> {
         let flags = cursor.u8()?;
         let dimensions = cursor.u8()?;

@@ -18,7 +18,9 @@ pub struct Mapping {
     /// `.` is the file itself. Both names may hold `%b` and `%%`.
     pub file: Arc<[u8]>,
     pub dataset: Arc<[u8]>,
+    /// The elements of that dataset that are used.
     pub source: Selection,
+    /// Where they stand in the virtual dataset.
     pub target: Selection,
 }
 

@@ -47,6 +47,7 @@ impl<'a> Metadata<'a> {
         Ok(())
     }
 
+    /// How much of the budget has been used.
     pub fn spent(&self) -> u64 {
         self.spent.get()
     }
@@ -108,6 +109,7 @@ impl<'a> Metadata<'a> {
 pub struct Entered(BTreeSet<u64>);
 
 impl Entered {
+    /// Notes a block, and refuses one that has been entered already. `what` names the structure in the error.
     pub fn add(&mut self, address: u64, what: &str) -> Result<()> {
         ensure!(
             self.0.insert(address),

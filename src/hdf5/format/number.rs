@@ -21,10 +21,10 @@ const IMPLIED_ONE: u64 = 2;
 
 /// For each IEEE 754 type, its bits in all and the bits of its exponent.
 const IEEE_FORMATS: [(u32, u32); 3] = [(16, 5), (32, 8), (64, 11)];
-/// What an `f32` has room for: its stored mantissa, its highest power of two, and its bias and mantissa together,
-/// which set its smallest step.
+/// An `f32` stores this many bits of its mantissa, and reaches this power of two.
 const F32_MANTISSA_BITS: u32 = 23;
 const F32_HIGHEST_POWER: i64 = 127;
+/// The bias of an `f32` and the bits of its mantissa together. A larger sum means a smaller step near zero.
 const F32_DEPTH: u32 = 150;
 
 /// An integer or float of at most 8 bytes, with every bit position inside them.

@@ -17,9 +17,11 @@ pub fn patiently<T>(file: &dyn ReadAt, attempt: impl Fn() -> Result<T>) -> Resul
     loop {
         let outcome = attempt();
         let is_damaged = outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Damaged);
-        if !is_damaged
-            || pauses >= if file.is_fresh() { PAUSES_FOR_A_FRESH_FILE } else { PAUSES_FOR_ANY_OTHER }
-        {
+        if !is_damaged {
+            return outcome;
+        }
+        let most_pauses = if file.is_fresh() { PAUSES_FOR_A_FRESH_FILE } else { PAUSES_FOR_ANY_OTHER };
+        if pauses >= most_pauses {
             return outcome;
         }
         std::thread::sleep(FIRST_PAUSE * (1 << pauses));

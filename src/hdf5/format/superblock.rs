@@ -75,7 +75,11 @@ impl Superblock {
             let _root_name = cursor.length()?;
             root = cursor.address()?;
         } else {
-            flags = cursor.u8().map(|flags| if version == 3 { flags } else { 0 })?;
+            let stored_flags = cursor.u8()?;
+            // Version 2 has the byte too, but readers are to ignore it.
+            if version == 3 {
+                flags = stored_flags;
+            }
             stored_base = cursor.maybe_address()?;
             extension = cursor.maybe_address()?;
             stored_end = cursor.maybe_address()?;
@@ -84,6 +88,8 @@ impl Superblock {
             let sealed = &bytes[..bytes.len() - cursor.rest.len()];
             ensure!(checksum::is_sealed(sealed), Damaged, "the superblock fails its checksum");
         }
+        // The stored end and base are as the file was written, and a user block may have been added since.
+        let len_from_base = stored_end.unwrap_or(0).saturating_sub(stored_base.unwrap_or(0));
         Ok(Self {
             widths,
             base,
@@ -92,13 +98,14 @@ impl Superblock {
             cache_image: CacheImage::default(),
             is_live: flags & IS_OPEN_FOR_SWMR != 0,
             is_open: flags & IS_OPEN_FOR_WRITING != 0,
-            file_len: stored_end.unwrap_or(0).saturating_sub(stored_base.unwrap_or(0)).saturating_add(base),
+            file_len: len_from_base.saturating_add(base),
             bad_blocks: 0.into(),
         })
     }
 
     /// Whether bytes that start with the signature claim that a single writer has the file open, sound or not.
     pub(super) fn claims_a_writer(bytes: &[u8]) -> bool {
+        // Version 3 starts with its number, the two widths and the flags.
         matches!(bytes.get(SIGNATURE.len()..), Some([3, _, _, flags, ..]) if flags & IS_OPEN_FOR_WRITING != 0)
     }
 

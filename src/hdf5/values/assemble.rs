@@ -35,6 +35,7 @@ pub fn read(dataset: &Dataset, regions: &[Region], count: u64) -> Result<Column>
     let mut picks = Vec::new();
     reserve(&mut picks, count as usize)?;
     picks.resize(count as usize, Pick { part: 0, index: 0 });
+    // Where mappings overlap, the one of the highest layer hides the others.
     let mut layers: Vec<u32> = zeroed(count as usize)?;
 
     dataset.visit_portions(regions, &mut |Portion { dataset, region, is_fill, layer }| {
@@ -61,6 +62,7 @@ pub fn read(dataset: &Dataset, regions: &[Region], count: u64) -> Result<Column>
     merge(&parts.iter().collect::<Vec<_>>(), &picks)
 }
 
+/// How many columns a column is made of, counting itself.
 fn column_count(column: &Column) -> u64 {
     1 + match column {
         Column::Compounds(fields) => fields.iter().map(|(_, field)| column_count(field)).sum(),
@@ -108,7 +110,8 @@ fn merge(parts: &[&Column], picks: &[Pick]) -> Result<Column> {
             Column::Compounds(fields)
         }
         Column::Arrays { len, .. } => {
-            Column::Arrays { len: *len, items: merge_items(parts, picks)?.0.into() }
+            let (items, _ends) = merge_items(parts, picks)?;
+            Column::Arrays { len: *len, items: items.into() }
         }
         Column::Sequences { .. } => {
             let (items, ends) = merge_items(parts, picks)?;
@@ -121,6 +124,7 @@ fn differ<T>() -> Result<T> {
     bail!(Unsupported, "the sources of the virtual dataset differ in type")
 }
 
+/// The column that `inner` finds inside each part.
 fn inner_parts<'a>(
     parts: &[&'a Column],
     inner: impl Fn(&'a Column) -> Option<&'a Column>,
@@ -148,6 +152,7 @@ fn merge_numbers(own: &Values, parts: &[&Column], picks: &[Pick]) -> Result<Valu
     Ok(merged)
 }
 
+/// `own` is the first part, which has no strings but knows their fixed length.
 fn merge_strings(own: &ByteStrings, parts: &[&Column], picks: &[Pick]) -> Result<ByteStrings> {
     let mut merged = own.clone();
     for pick in picks {

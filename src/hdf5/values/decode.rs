@@ -15,8 +15,9 @@ use crate::hdf5::format::reference::{Encoding, ObjectReference};
 use crate::hdf5::format::{Metadata, until_nul};
 use crate::limits::{Limits, reserve, within};
 
-/// What a string, and a sequence or a reference, take in a program's memory beyond their bytes.
+/// What a string takes in a program's memory beyond its bytes.
 const STRING_COST: u64 = size_of::<String>() as u64;
+/// The same for a sequence or a reference.
 const SEQUENCE_COST: u64 = 128;
 
 /// How many bytes of a heap object that is used again count as one step. The unwritten values of a dataset all
@@ -35,8 +36,11 @@ pub struct Decoder {
 struct Budget {
     limits: Limits,
     bytes_per_step: u64,
+    /// The bytes that the decoded values take.
     memory: u64,
+    /// The bytes of heap objects that had been used before.
     repeated_bytes: u64,
+    /// What fetching the heaps has spent of the limit on metadata.
     metadata: u64,
 }
 
@@ -48,6 +52,7 @@ impl Budget {
         Ok(())
     }
 
+    /// Fetches a heap object and pays for it.
     #[inline]
     fn take<'h>(&mut self, heap: &'h mut GlobalHeap, metadata: &Metadata, id: HeapId) -> Result<&'h [u8]> {
         let object = heap.take(metadata, id)?;
@@ -123,7 +128,7 @@ impl Decoder {
         Ok(Column::Sequences { ends, items: self.decode(file, item, stored)?.into() })
     }
 
-    /// Fetches the bytes of variable-length values.
+    /// Fetches the bytes of variable-length values, and keeps of each what `trim` leaves.
     fn fetch(
         &mut self,
         file: &File,
@@ -133,10 +138,9 @@ impl Decoder {
     ) -> Result<ByteStrings> {
         self.with_heap(file, |metadata, heap, budget| {
             if file.context().pool.distance.is_distant() {
-                heap.prefetch(
-                    metadata,
-                    values.clone().flat_map(|value| parse_variable(metadata, value).ok()?.1),
-                );
+                // A damaged value is passed over here, and reported below.
+                let parsed = values.clone().flat_map(|value| parse_variable(metadata, value));
+                heap.prefetch(metadata, parsed.filter_map(|(_count, id)| id));
             }
             let mut fetched = ByteStrings::default();
             reserve(&mut fetched.ends, values.len())?;

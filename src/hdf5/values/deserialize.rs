@@ -20,12 +20,9 @@ impl Column {
         let mut values = Vec::new();
         reserve(&mut values, self.len())?;
         for index in 0..self.len() {
-            let value = T::deserialize(Cell { column: self, index });
-            values.push(
-                value.map_err(|mismatch| {
-                    error!(Request, "value {index} does not suit its type: {mismatch}")
-                })?,
-            );
+            let value = T::deserialize(Cell { column: self, index })
+                .map_err(|mismatch| error!(Request, "value {index} does not suit its type: {mismatch}"))?;
+            values.push(value);
         }
         Ok(values)
     }
@@ -44,10 +41,10 @@ impl<'a> Cell<'a> {
     /// The value, if it is an integer.
     fn integer(self) -> Option<i128> {
         let (Column::Numbers(values) | Column::Enumerations(values, _)) = self.column else { return None };
-        let is_integer = values.dtype().is_integer();
-        is_integer.then(
-            || with_real!(values.dtype(), T => cast_slice::<u8, T>(values.as_bytes())[self.index].to_i128()),
-        )
+        if !values.dtype().is_integer() {
+            return None;
+        }
+        Some(with_real!(values.dtype(), T => cast_slice::<u8, T>(values.as_bytes())[self.index].to_i128()))
     }
 
     /// The value as a name, if it is a string or an enumeration's named integer.
@@ -67,6 +64,7 @@ impl<'a> Cell<'a> {
                 'u' => visitor.visit_u64(numbers[self.index].cast()),
                 'i' => visitor.visit_i64(numbers[self.index].cast()),
                 'f' => visitor.visit_f64(Real::to_f64(numbers[self.index])),
+                // A complex number is offered as its two parts.
                 _ => visit_all(numbers[2 * self.index..][..2].iter().map(|&part| Real::to_f64(part)), visitor),
             }
         })
@@ -216,7 +214,7 @@ impl<'a> IntoDeserializer<'a, Mismatch> for Cell<'a> {
     }
 }
 
-/// One field of a [`ObjectReference`], which is rebuilt from its fields in the order of their declaration.
+/// One field of an [`ObjectReference`], which is rebuilt from its fields in the order of their declaration.
 enum Field<'a> {
     Address(u64),
     Bytes(&'a [u8]),

@@ -39,9 +39,8 @@ impl Dataset {
             }
         }
         if let Some(scales) = self.attribute(SCALES)? {
-            for (dimension, references) in
-                dimensions.iter_mut().zip(scales.read_as::<Vec<ObjectReference>>()?)
-            {
+            let of_each_axis: Vec<Vec<ObjectReference>> = scales.read_as()?;
+            for (dimension, references) in dimensions.iter_mut().zip(of_each_axis) {
                 dimension.scales = self.open_scales(&references).map_err(|error| self.blame(error))?;
             }
         }

@@ -61,9 +61,10 @@ pub fn pack(datatype: &Datatype, stored: &[u8], out: &mut [u8]) -> Result<()> {
     Ok(())
 }
 
+/// Packs compounds of `stored_size` bytes, one field or one run of fields at a time.
 fn pack_fields(members: &[Member], stored_size: usize, stored: &[u8], out: &mut [u8]) -> Result<()> {
     let count = stored.len() / stored_size;
-    let Some(packed_size) = out.len().checked_div(count).filter(|&size| size > 0) else { return Ok(()) };
+    let Some(packed_size) = out.len().checked_div(count) else { return Ok(()) };
     let mut packed = Buffer::default();
     let mut at = 0;
     let is_ready = |member: &Member| member.datatype.is_laid_out_packed();
@@ -83,7 +84,7 @@ fn pack_fields(members: &[Member], stored_size: usize, stored: &[u8], out: &mut 
             bail!(Request, "the field {} has no fixed size", first.name)
         };
         pack(&first.datatype, field(first, stored_size, stored)?.get(), packed.resize(count * size)?)?;
-        copy_spaced(packed.get(), size.max(1), &mut out[at..], packed_size, size);
+        copy_spaced(packed.get(), size, &mut out[at..], packed_size, size);
         at += size;
     }
     Ok(())
@@ -119,13 +120,9 @@ pub fn tidy(datatype: &Datatype, values: &mut [u8], step: usize) {
 pub fn field(member: &Member, compound_size: usize, stored: &[u8]) -> Result<Buffer> {
     let size = member.datatype.size;
     let mut values = Buffer::zeroed(stored.len() / compound_size * size)?;
-    copy_spaced(
-        stored.get(member.offset..).unwrap_or_default(),
-        compound_size,
-        values.get_mut(),
-        size.max(1),
-        size,
-    );
+    // Without any values, the field's offset lies beyond the bytes.
+    let from_first = stored.get(member.offset..).unwrap_or_default();
+    copy_spaced(from_first, compound_size, values.get_mut(), size, size);
     Ok(values)
 }
 

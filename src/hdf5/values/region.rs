@@ -75,6 +75,7 @@ impl Dataset {
     }
 }
 
+/// How many elements the parts select together.
 fn count(parts: &[Hyperslab]) -> u64 {
     parts.last().map_or(0, |last| last.before + last.len)
 }
@@ -83,6 +84,7 @@ fn count(parts: &[Hyperslab]) -> u64 {
 fn add_regions(part: &Hyperslab, regions: &mut Vec<Region>, limits: &Limits) -> Result<()> {
     let strides = strides(&part.axes.iter().map(Indices::len).collect::<Axes<_>>());
     let runs = part.axes.iter().map(|indices| even_runs(indices, limits)).collect::<Result<Vec<_>>>()?;
+    // Each region is one choice of a run along every axis.
     let mut choice = Axes::from_elem(0, runs.len());
     loop {
         within!(limits, sources, regions.len(), "the region has very many blocks");
@@ -106,13 +108,14 @@ struct Run {
     span: Span,
 }
 
+/// Cuts the selected indices of one axis into runs.
 fn even_runs(indices: &Indices, limits: &Limits) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     let mut position = 0;
     while position < indices.len() {
         within!(limits, sources, runs.len(), "the region has very many blocks");
         let span = indices.run_at(position);
-        runs.push(Run { position, span: span.part(0..span.count) });
+        runs.push(Run { position, span });
         position += span.count;
     }
     Ok(runs)
