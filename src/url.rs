@@ -69,10 +69,7 @@ impl<'a> Url<'a> {
             return None;
         }
         let scheme = schemes.rsplit("::").next()?;
-        let mut place = &rest[..link_len(rest)];
-        if is_web(scheme) {
-            place = place.split(['?', '#']).next()?;
-        }
+        let place = without_query(scheme, &rest[..link_len(rest)]);
         Some(Self { text, scheme, start: &text[..text.len() - rest.len()], place, end: &rest[place.len()..] })
     }
 
@@ -117,7 +114,7 @@ impl<'a> Url<'a> {
         let mut link = *self;
         loop {
             shown += link.start;
-            shown += link.place_without_user();
+            shown += link.shown_place();
             let Some(rest) = link.query_and_rest().1 else { return shown };
             shown += "::";
             let Some(next) = Url::parse(rest) else { return shown + rest };
@@ -125,7 +122,29 @@ impl<'a> Url<'a> {
         }
     }
 
-    /// In `abfs://container@account`, what looks like a user is no secret.
+    /// The place without its user and its password, even where those make the URL malformed.
+    fn shown_place(&self) -> &'a str {
+        let rest = &self.text[self.start.len()..];
+        match rest[..link_len(rest)].split_once('@') {
+            Some((_, after_user)) if self.host_ends_inside_a_password() => {
+                let mended = Self { place: without_query(self.scheme, after_user), ..*self };
+                let host_start = mended.host().rfind('@').map_or(0, |at| at + 1);
+                &mended.place[host_start..]
+            }
+            _ => self.place_without_user(),
+        }
+    }
+
+    /// A password ends the host early if it has a `/`, as many keys of S3 do, or a `?` or `#` that is not encoded.
+    /// Its start then stands where a port would, but is no number.
+    fn host_ends_inside_a_password(&self) -> bool {
+        let has_a_host = self.scheme != "file" && !ARCHIVES.contains(&self.scheme);
+        let host = self.host();
+        let has_a_false_port = host.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+        has_a_host && has_a_false_port && !host.starts_with('[') && !host.contains('@')
+    }
+
+    /// The place without any user and password. In `abfs://container@account`, what looks like a user stays.
     fn place_without_user(&self) -> &'a str {
         match self.host().rsplit_once('@') {
             Some((user, _)) if self.is_web() || user.contains(':') => &self.place[user.len() + 1..],
@@ -175,7 +194,7 @@ impl<'a> Url<'a> {
     }
 }
 
-/// One letter would be a drive on Windows.
+/// Whether a word can be a scheme. A single letter cannot, since that is a drive on Windows.
 fn is_scheme(word: &str) -> bool {
     word.len() > 1
         && word.starts_with(|first: char| first.is_ascii_alphabetic())
@@ -184,6 +203,14 @@ fn is_scheme(word: &str) -> bool {
 
 fn is_web(scheme: &str) -> bool {
     scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https")
+}
+
+/// Only a web URL has a query or a fragment. In any other, `?` and `#` belong to the name.
+fn without_query<'a>(scheme: &str, link: &'a str) -> &'a str {
+    match link.split_once(['?', '#']) {
+        Some((place, _)) if is_web(scheme) => place,
+        _ => link,
+    }
 }
 
 /// How far the text after a `://` goes before the next `::`. The colons of an IPv6 address do not count.
@@ -239,6 +266,20 @@ mod tests {
         );
         assert_eq!(shown("sftp://me:w@rd@host/a?.h5"), "sftp://host/a?.h5");
         assert_eq!(message_without_secrets("403, url='http://a:b@host/c?d'"), "403, url='http://host/c");
+    }
+
+    #[test]
+    fn a_password_that_is_not_encoded_is_left_out_too() {
+        let shown = |text| Url::parse(text).unwrap().shown();
+        for password in ["se/cret", "/secret", "se/cr@et"] {
+            assert_eq!(Url::parse(&format!("s3://key:{password}@b/a.h5")).unwrap().shown(), "s3://b/a.h5");
+        }
+        assert_eq!(shown("https://me:se#cret@host/a.h5?sig=1@2::/x"), "https://host/a.h5::/x");
+        assert_eq!(shown("https://me:se?cret@host/a.h5"), "https://host/a.h5");
+        for plain in ["http://host:80/a@b.h5", "http://[::1]/a@b.h5", "file://C:/a@b.h5", "zip://a:b/c@d.h5"]
+        {
+            assert_eq!(shown(plain), plain);
+        }
     }
 
     #[test]
