@@ -129,6 +129,8 @@ impl Dtype {
     /// The shortest text that identifies one aligned value.
     pub(crate) fn text(self, bytes: &[u8]) -> String {
         with_real!(self, T => match bytemuck::cast_slice::<u8, T>(bytes) {
+            // Rust gives NaN no sign, even when it is asked to.
+            [real, imaginary] if imaginary.to_f64().is_nan() => format!("{real:?}+NaNj"),
             [real, imaginary] => format!("{real:?}{imaginary:+?}j"),
             parts => format!("{:?}", parts[0]),
         })
@@ -275,4 +277,11 @@ impl Real for f16 {
     fn plus(self, other: Self) -> Self {
         self + other
     }
+}
+
+#[test]
+fn a_sign_always_parts_the_halves_of_a_complex_number() {
+    let text = |parts: [f64; 2]| Dtype::Complex128.text(bytemuck::cast_slice(&parts));
+    assert_eq!(text([1.0, -2.5]), "1.0-2.5j");
+    assert_eq!(text([1.0, f64::NAN]), "1.0+NaNj");
 }
