@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::stats::Stats;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser};
 use h5frames::Reduction;
@@ -11,6 +10,7 @@ use h5frames::export::Format;
 use crate::options::{ForChecking, ForDescribing, ForDumping, ForListing, ForReading, Options, Scan};
 use crate::project::Project;
 use crate::slice::Slice;
+use crate::stats::Stats;
 
 /// Reads detector frames from HDF5 files, and decodes only the window that you ask for.
 ///
@@ -120,6 +120,7 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether its result is text on standard output, of which a reader may want only the start.
     pub fn prints_text(&self) -> bool {
         matches!(
             self,

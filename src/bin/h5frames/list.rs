@@ -17,6 +17,7 @@ const BUFFER_BYTES: usize = 1 << 16;
 pub fn run(arguments: &Ls) -> Result<()> {
     let access = Access { inputs: vec![arguments.file.clone().into()], ..Access::default() };
     let file = arguments.opening.options(access)?.open(&arguments.file)?;
+    // A row can show an object that cannot be opened, but for the first one that is an error.
     let start = Ok(file.root()?.get(&arguments.path)?);
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, crate::output::stdout()?);
     let mut separator = "[\n";

@@ -15,15 +15,18 @@ mod stats;
 mod wording;
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use arguments::{Command, Dump};
 use clap::{CommandFactory, Parser};
 use h5frames::export::{self, Format, Sink};
-use h5frames::{Error, ErrorKind, Result, Selection, SparseOptions};
+use h5frames::{Error, Result, Selection, SparseOptions};
 use options::{ForReading, Scan};
 use output::Output;
 use sandbox::Access;
+
+const MEBIBYTE: usize = 1 << 20;
 
 fn main() -> ExitCode {
     let command = Command::parse();
@@ -31,46 +34,41 @@ fn main() -> ExitCode {
     match run(&command) {
         Ok(status) => status,
         // `h5frames ls big.h5 | head` is no failure.
-        Err(error)
-            if command.prints_text()
-                && error.io_error().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(error) if command.prints_text() && is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            let _ = writeln!(std::io::stderr(), "error: {}", wording::message(&error));
+            let _ = writeln!(std::io::stderr(), "error: {}", wording::message(&sandbox::explain(error)));
             ExitCode::FAILURE
         }
     }
 }
 
+fn is_broken_pipe(error: &Error) -> bool {
+    error.io_error().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}
+
 fn run(command: &Command) -> Result<ExitCode> {
     match command {
         Command::Read { scan, output, valid_out } => {
-            let paths = [Some(output), valid_out.as_ref()];
-            with_outputs(scan, &paths, false, |selection, out, valid| {
+            with_outputs(scan, output, valid_out.as_deref(), None, |selection, out, valid| {
                 export::write_frames(selection, Format::of(output)?, out, valid)
             })?;
         }
         Command::Sum { scan, op, output, valid_out } => {
-            let paths = [Some(output), valid_out.as_ref()];
-            with_outputs(scan, &paths, false, |selection, out, valid| {
+            with_outputs(scan, output, valid_out.as_deref(), None, |selection, out, valid| {
                 export::write_image(selection, *op, Format::of(output)?, out, valid)
             })?;
         }
         Command::Preview { scan, output } => {
-            with_outputs(scan, &[Some(output)], false, |selection, out, _| {
-                export::write_preview(selection, out)
-            })?
+            with_outputs(scan, output, None, None, |selection, out, _| export::write_preview(selection, out))?
         }
         Command::Sparse { scan, threshold, by_pixel, memory, output } => {
             let mut options = SparseOptions::default();
             options.threshold = *threshold;
             options.by_pixel = *by_pixel;
-            options.memory = memory.saturating_mul(1 << 20);
+            options.memory = memory.saturating_mul(MEBIBYTE);
             options.spill_folder = Some(output::spill_folder(output));
             let mut count = 0;
-            with_outputs(scan, &[Some(output)], true, |selection, out, _| {
+            with_outputs(scan, output, None, options.spill_folder.clone(), |selection, out, _| {
                 export::write_npz(selection, &options, out).map(|nnz| count = nnz)
             })?;
             let _ = writeln!(std::io::stderr(), "{count} non-zero values");
@@ -103,16 +101,18 @@ fn run(command: &Command) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Lets `write` fill one or two outputs, which appear only if it succeeds.
+/// Lets `write` fill an output and any second one for its validity, which appear only if it succeeds.
+///
+/// `scratch` is the folder for any temporary files.
 fn with_outputs(
     scan: &Scan<ForReading>,
-    paths: &[Option<&std::path::PathBuf>],
-    spills: bool,
+    output: &Path,
+    valid_out: Option<&Path>,
+    scratch: Option<PathBuf>,
     write: impl FnOnce(&Selection, &mut dyn Sink, Option<&mut dyn Sink>) -> Result<()>,
 ) -> Result<()> {
-    let mut outputs =
-        Output::create_all(paths.iter().flatten().map(|path| path.as_path()), scan.options.request.inputs())?;
-    let scratch = paths[0].filter(|_| spills).map(|path| output::spill_folder(path));
+    let paths = std::iter::once(output).chain(valid_out);
+    let mut outputs = Output::create_all(paths, scan.options.request.inputs())?;
     let stack = scan.open(Access {
         outputs: outputs.iter().filter_map(Output::folder).collect(),
         scratch: scratch.into_iter().collect(),
@@ -120,7 +120,7 @@ fn with_outputs(
     })?;
 
     let mut sinks = outputs.iter_mut().map(Output::sink);
-    let out = sinks.next().ok_or_else(|| Error::new(ErrorKind::Request, "there is no output"))?;
+    let out = sinks.next().expect("each path has an output");
     progress::shown(stack.select(), |selection| write(selection, out, sinks.next()))?;
     Output::commit_all(outputs, |path| stack.has_opened(path))
 }

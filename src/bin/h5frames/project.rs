@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::follow::{self, Follow};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{ArgGroup, Args};
 use h5frames::export::{self, Format};
@@ -11,6 +10,7 @@ use h5frames::{
     Center, Error, ErrorKind, Follower, Numbers, Projection, Reduction, Result, Rings, Selection, Weights,
 };
 
+use crate::follow::{self, Follow};
 use crate::options::{ForProjecting, Scan};
 use crate::output::{self, Output};
 use crate::progress;
@@ -61,9 +61,8 @@ impl Project {
     pub fn run(&self) -> Result<()> {
         let own_inputs: Vec<OsString> = self.weights.iter().chain(&self.norm).cloned().collect();
         if let Some(timeout) = self.follow.timeout {
-            return self.print_as_they_come(
-                self.scan.follow(Access { inputs: own_inputs, ..Access::default() }, timeout)?,
-            );
+            let access = Access { inputs: own_inputs, ..Access::default() };
+            return self.print_as_they_come(self.scan.follow(access, timeout)?);
         }
         let inputs = own_inputs.iter().map(OsString::as_os_str).chain(self.scan.options.request.inputs());
         let mut outputs = Output::create_all(self.output.as_deref(), inputs)?;

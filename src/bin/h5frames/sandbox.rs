@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use h5frames::{Error, ErrorKind, OpenOptions, Result};
 
@@ -10,12 +11,25 @@ use h5frames::{Error, ErrorKind, OpenOptions, Result};
 pub struct Access {
     /// The permitted folders of these sources are read.
     pub inputs: Vec<OsString>,
-    /// So are those of these sources, which may be patterns and need not exist yet.
+    /// So are those of these sources, which need not exist yet.
     pub awaited: Vec<OsString>,
     /// Outputs, which are open already, get their names in these folders.
     pub outputs: Vec<PathBuf>,
     /// Temporary files are written and read back in these folders.
     pub scratch: Vec<PathBuf>,
+}
+
+static IS_ENTERED: AtomicBool = AtomicBool::new(false);
+
+/// Adds to a refusal by the system that the sandbox may be its cause.
+pub fn explain(error: Error) -> Error {
+    let is_refusal =
+        error.io_error().is_some_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied);
+    if is_refusal && IS_ENTERED.load(Relaxed) {
+        error.with_note("--sandbox keeps to the permitted folders, and lets none be listed for a pattern")
+    } else {
+        error
+    }
 }
 
 fn unavailable(cause: impl std::fmt::Display) -> Error {
@@ -30,17 +44,13 @@ fn unavailable(cause: impl std::fmt::Display) -> Error {
 pub fn enter(access: &Access, options: &OpenOptions) -> Result<()> {
     let mut readable = Vec::new();
     for input in &access.inputs {
-        let file = h5frames::Source::parse(input).file;
-        if h5frames::is_url(&file) {
-            let cause = "--sandbox gives up the network, so it cannot read a URL; download the files first";
-            return Err(Error::new(ErrorKind::Request, cause).in_file(file));
-        }
+        let file = file_on_disk(input)?;
         if file.is_file() {
             readable.extend(options.permitted_folders(file)?);
         }
     }
     for source in &access.awaited {
-        readable.extend(options.permitted_folders(h5frames::Source::parse(source).file)?);
+        readable.extend(options.permitted_folders(file_on_disk(source)?)?);
     }
     readable.sort();
     readable.dedup();
@@ -48,12 +58,26 @@ pub fn enter(access: &Access, options: &OpenOptions) -> Result<()> {
         std::fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder))?;
     }
     match restrict(&readable, access) {
-        Ok(status) if status.ruleset != landlock::RulesetStatus::NotEnforced => Ok(()),
+        Ok(status) if status.ruleset != landlock::RulesetStatus::NotEnforced => {
+            IS_ENTERED.store(true, Relaxed);
+            Ok(())
+        }
         Ok(_) | Err(landlock::RulesetError::HandleAccesses(_)) => {
             Err(unavailable("the kernel is older, has it turned off, or a container forbids it"))
         }
         Err(error) => Err(unavailable(error)),
     }
+}
+
+/// The file that a source names, which must not be a URL.
+#[cfg(target_os = "linux")]
+fn file_on_disk(source: &OsString) -> Result<PathBuf> {
+    let file = h5frames::Source::parse(source).file;
+    if h5frames::is_url(&file) {
+        let cause = "--sandbox is for files on disk, so it cannot read a URL; download the files first";
+        return Err(Error::new(ErrorKind::Request, cause).in_file(file));
+    }
+    Ok(file)
 }
 
 #[cfg(target_os = "linux")]
@@ -99,6 +123,13 @@ pub fn enter(
     _: &OpenOptions,
 ) -> Result<()> {
     Err(unavailable("this is not Linux"))
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_url_that_is_followed_is_refused_too() {
+    let access = Access { awaited: vec!["demo://bucket/scan.h5".into()], ..Access::default() };
+    assert_eq!(enter(&access, &OpenOptions::new()).unwrap_err().kind(), ErrorKind::Request);
 }
 
 /// Landlock confines only the thread that asks for it, so the other tests are not affected.
