@@ -125,6 +125,11 @@ pub(crate) fn prepare_output(out: &mut [u8], dtype: Dtype, count: u64) -> Result
     Ok(())
 }
 
+/// How many bytes an array takes.
+fn byte_count(dtype: Dtype, shape: &[usize]) -> Result<usize> {
+    Ok(product(shape.iter().chain([&dtype.size()]).map(|&len| len as u64))? as usize)
+}
+
 /// Numbers whose type is known only at run time.
 ///
 /// ```
@@ -143,8 +148,7 @@ pub struct Values {
 
 impl Values {
     pub(crate) fn zeroed(dtype: Dtype, shape: &[usize]) -> Result<Self> {
-        let bytes = product(shape.iter().chain([&dtype.size()]).map(|&len| len as u64))?;
-        Ok(Self { dtype, shape: shape.to_vec(), buffer: Buffer::zeroed(bytes as usize)? })
+        Ok(Self::new(dtype, shape, Buffer::zeroed(byte_count(dtype, shape)?)?))
     }
 
     /// The buffer must hold the shape's bytes.
@@ -159,26 +163,22 @@ impl Values {
 
     /// The same for numbers whose type is known only at run time.
     pub fn from_bytes(dtype: Dtype, shape: &[usize], bytes: &[u8]) -> Result<Self> {
-        let expected = product(shape.iter().chain([&dtype.size()]).map(|&len| len as u64))?;
         ensure!(
-            bytes.len() as u64 == expected,
+            bytes.len() == byte_count(dtype, shape)?,
             Request,
             "{} bytes are not {shape:?} {dtype} values",
             bytes.len()
         );
-        let mut values = Self::zeroed(dtype, shape)?;
-        values.as_bytes_mut().copy_from_slice(bytes);
-        Ok(values)
+        Ok(Self::new(dtype, shape, Buffer::copied(bytes)?))
     }
 
     /// Booleans as the bytes 0 and 1.
     pub(crate) fn of_flags(flags: ndarray::ArrayViewD<bool>) -> Self {
-        let mut buffer = Buffer { words: vec![0; (flags.len() + CACHE_LINE).div_ceil(8)], len: flags.len() };
-        buffer
-            .get_mut()
-            .iter_mut()
-            .zip(&flags)
-            .for_each(|(byte, flag): (&mut u8, _)| *byte = u8::from(*flag));
+        let mut buffer =
+            Buffer { words: vec![0; (flags.len() + CACHE_LINE).div_ceil(WORD)], len: flags.len() };
+        for (byte, &flag) in buffer.get_mut::<u8>().iter_mut().zip(&flags) {
+            *byte = flag.into();
+        }
         Self::new(Dtype::U8, flags.shape(), buffer)
     }
 

@@ -207,8 +207,9 @@ struct State<'a, U, B> {
     /// A thread takes this out while it consumes, so that no other does.
     consume: Option<&'a mut Consume<'a, B>>,
     failure: Option<Failure>,
-    /// How many units may be pending, and whether a result has had a say in that.
+    /// How many units may be pending.
     room: usize,
+    /// Until the first result is there, `room` is a guess, which that result may raise. Later ones only lower it.
     is_room_measured: bool,
 }
 
@@ -269,10 +270,11 @@ impl<'a, U, B: Default> Queue<'a, U, B> {
             let room = (self.most_pending)(Some(&result));
             state = lock(&self.state);
 
-            if !std::mem::replace(&mut state.is_room_measured, true) && room > state.room {
+            if !state.is_room_measured && room > state.room {
                 state.room = room;
                 self.has_room.notify_all();
             }
+            state.is_room_measured = true;
             state.room = state.room.min(room);
             let place = unit_number - state.consumed;
             match outcome {

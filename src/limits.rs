@@ -121,11 +121,12 @@ pub(crate) fn out_of_memory(bytes: usize) -> crate::Error {
     error!(Limit, "{bytes} bytes of memory cannot be had; select less, or read in batches")
 }
 
-/// The product of sizes that came from a file.
+/// The product of sizes that came from a file, which is an error from 2⁶³ on.
 pub(crate) fn product(sizes: impl IntoIterator<Item = u64>) -> Result<u64> {
     let fits = |n: &u64| i64::try_from(*n).is_ok();
     // Axes of length 0 count as 1 for the check, so that every partial product is safe too.
-    let (mut bound, mut exact) = (1u64, 1u64);
+    let mut bound = 1u64;
+    let mut exact = 1u64;
     for size in sizes {
         let next = bound.checked_mul(size.max(1)).filter(fits);
         bound = next.ok_or_else(|| error!(Limit, "a size passes the fixed limit of 2^63"))?;

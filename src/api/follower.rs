@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use ndarray::Array3;
 
-use super::open_options::OpenOptions;
+use super::open_options::{OpenOptions, owned_names};
 use super::selection::Selection;
 use super::stack::FrameStack;
 use crate::dtype::Element;
@@ -20,8 +20,9 @@ use crate::request::{Missing, Request};
 use crate::scan::{Arrivals, FrameList, Outlook, Patience, Scan};
 use crate::url::is_url;
 
-/// How often the files are polled. Where polling is slow, it takes at most one part in so many of the time.
+/// How often the files are polled.
 const POLL: Duration = Duration::from_millis(8);
+/// Where a poll is slow, the pause after it lasts this many times as long, but no longer than the slowest.
 const POLL_RARITY: u32 = 100;
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
 /// A read that fails while the scan is being written is tried again for this long.
@@ -51,6 +52,7 @@ pub struct Follower {
     observer: Option<Observer>,
     /// The frames that are chosen, whole and not yet handed on, of all those before `considered`.
     due: FrameList,
+    /// The number of the first frame that has not come yet.
     considered: u64,
     /// The first selection that was read. It has settled the window, the masks and the correction for all.
     model: Option<Selection>,
@@ -75,8 +77,7 @@ impl OpenOptions {
         sources: impl IntoIterator<Item = impl AsRef<OsStr>>,
         timeout: Duration,
     ) -> Result<Follower> {
-        let names = sources.into_iter().map(|source| source.as_ref().to_owned()).collect();
-        Follower::new(names, self.request.clone(), timeout)
+        Follower::new(owned_names(sources), self.request.clone(), timeout)
     }
 }
 
@@ -149,8 +150,10 @@ impl Follower {
             return Ok(None);
         }
         let outcome = self.advance(most as u64, read);
-        self.has_ended =
-            outcome.as_ref().map_or_else(|error| error.kind() != ErrorKind::Cancelled, Option::is_none);
+        self.has_ended = match &outcome {
+            Ok(result) => result.is_none(),
+            Err(error) => error.kind() != ErrorKind::Cancelled,
+        };
         outcome
     }
 
@@ -177,9 +180,13 @@ impl Follower {
         self.notice.as_ref()
     }
 
-    fn advance<T>(&mut self, most: u64, mut read: impl FnMut(&Selection) -> Result<T>) -> Result<Option<T>> {
+    /// Reads the next frames. A batch that fails is halved, and a single frame is tried again while it may mend.
+    fn advance<T>(
+        &mut self,
+        mut most: u64,
+        mut read: impl FnMut(&Selection) -> Result<T>,
+    ) -> Result<Option<T>> {
         let group = self.request.sum_frames;
-        let mut most = most;
         let mut failing_since = None;
         loop {
             if !self.wait_for_frames()? {
@@ -227,6 +234,7 @@ impl Follower {
                 self.pause((start.elapsed() * POLL_RARITY).clamp(POLL, SLOWEST_POLL))?;
             } else if self.look(patience)? {
                 last_progress = Instant::now();
+                // Frames that are not chosen may keep coming, so the observer gets its chance to cancel.
                 self.pause(Duration::ZERO)?;
             } else if patience == Patience::Waiting {
                 self.pause(POLL)?;
@@ -270,6 +278,7 @@ impl Follower {
         Ok(result)
     }
 
+    /// Sleeps, unless the observer cancels the following.
     fn pause(&self, time: Duration) -> Result<()> {
         let progress = Progress { done: 0, total: 0, bytes_per_frame: 0 };
         let is_cancelled = self.observer.as_ref().is_some_and(|observer| observer(progress).is_break());
@@ -310,7 +319,8 @@ impl Follower {
                 self.notice = live.map(|file| notice.in_file(file.path()));
             }
         }
-        let (left, group) = (self.due.len(), self.request.sum_frames);
+        let left = self.due.len();
+        let group = self.request.sum_frames;
         ensure!(left == 0, Request, "the last {left} frames cannot be summed in groups of {group}");
         Ok(())
     }

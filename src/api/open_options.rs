@@ -168,12 +168,12 @@ impl OpenOptions {
 
     /// Opens a file, by its path or its URL.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<File> {
-        Context::new(self.request.file_access()).open(path.as_ref())
+        self.context().open(path.as_ref())
     }
 
     /// Opens a file that has no path, such as a `Vec<u8>`.
     pub fn open_storage(&self, storage: impl Storage + 'static) -> Result<File> {
-        Context::new(self.request.file_access()).open_storage(storage)
+        self.context().open_storage(storage)
     }
 
     /// Opens sources as one stack, in the order given.
@@ -181,18 +181,24 @@ impl OpenOptions {
     /// Each is `FILE` or `FILE::/path`, and either half may be a pattern. A path names a dataset, or a group
     /// to search in; without one, the frames are found.
     pub fn open_stack(&self, sources: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<FrameStack> {
-        let sources: Vec<OsString> = sources.into_iter().map(|source| source.as_ref().to_owned()).collect();
-        FrameStack::open_for(&sources, self.request.clone())
+        FrameStack::open_for(&owned_names(sources), self.request.clone())
     }
 
     /// Splits each source at `::` and expands its pattern of files, as [`open_stack`](Self::open_stack) does.
     pub fn expand(&self, sources: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<Source>> {
-        let sources: Vec<OsString> = sources.into_iter().map(|source| source.as_ref().to_owned()).collect();
-        expand(&Context::new(self.request.file_access()), &sources)
+        expand(&self.context(), &owned_names(sources))
     }
 
     /// The folders that the names inside a file on disk may lead to, for setting up a sandbox.
     pub fn permitted_folders(&self, file: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
-        Ok(Context::new(self.request.file_access()).permitted_folders(&std::path::absolute(file)?))
+        Ok(self.context().permitted_folders(&std::path::absolute(file)?))
     }
+
+    fn context(&self) -> Arc<Context> {
+        Context::new(self.request.file_access())
+    }
+}
+
+pub(super) fn owned_names(sources: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Vec<OsString> {
+    sources.into_iter().map(|source| source.as_ref().to_owned()).collect()
 }

@@ -29,10 +29,8 @@ impl Selection {
         match input.source() {
             Some(source) if Reference::is_auto(source) => {
                 let own = self.opened().role(role)?;
-                self.mean_of(
-                    &own.ok_or_else(|| error!(Request, "the file marks no frames as {role}"))?,
-                    inside,
-                )
+                let own = own.ok_or_else(|| error!(Request, "the file marks no frames as {role}"))?;
+                self.mean_of(&own, inside)
             }
             Some(source) if !is_array_file(source) => self.mean_of(&self.open_reference(source)?, inside),
             _ => ReferenceImage::new(input.load(&self.request().access)?, self.stack().frame_shape(), inside),
@@ -72,11 +70,8 @@ impl Selection {
             let selection = self.observing(stack.select_with(request));
             ensure!(selection.shape()?[0] > 0, Request, "there are no frames to take the mean of");
             let shape = inside.map(|span| span.count);
-            ReferenceImage::new(
-                selection.reduce(Reduction::Mean)?.into(),
-                shape,
-                shape.map(|len| (0..len).into()),
-            )
+            let all_of_it = shape.map(|len| (0..len).into());
+            ReferenceImage::new(selection.reduce(Reduction::Mean)?.into(), shape, all_of_it)
         };
         mean().map_err(|error| stack.scan.blame(error))
     }

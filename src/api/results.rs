@@ -163,7 +163,8 @@ impl Selection {
     pub fn blocks(&self, bytes: u64) -> Result<Vec<(u64, Frames)>> {
         let purpose = Purpose { dtype: self.output_dtype(), needs_validity: false, computes: false };
         let Job { plan, tiling, .. } = self.uncached_job(purpose, Depth::Shallow)?;
-        let runs = tiling.runs_of(&plan, (bytes / plan.frame_bytes().max(1) as u64).max(1), u64::MAX);
+        let frames_per_block = (bytes / plan.frame_bytes().max(1) as u64).max(1);
+        let runs = tiling.runs_of(&plan, frames_per_block, u64::MAX);
         let stored =
             |run| Frames::of_spans(&plan.scan, plan.frames.spans(plan.stored(&run)).map(|(_, span)| span));
         Ok(runs.map(|run| (run.end - run.start, stored(run))).collect())
@@ -221,8 +222,7 @@ impl Selection {
     ///
     /// `source` is `FILE::/path`, or a path that is read from each of the stack's files in turn. Either may be a
     /// pattern. Its leading axes hold one entry for each frame, and may end after the last selected one. The result is
-    /// `[frames, values per frame]`;
-    /// with [`sum_frames`](Self::sum_frames) it holds the mean of each group.
+    /// `[frames, values per frame]`; with [`sum_frames`](Self::sum_frames) it holds the mean of each group.
     ///
     /// ```
     /// let scan = h5frames::FrameStack::open("fixtures/eiger/scan_master.h5")?;

@@ -2,15 +2,12 @@
 
 use std::fmt;
 use std::ops::{ControlFlow, Range};
-
 use std::sync::{Arc, OnceLock};
 
 use super::stack::FrameStack;
-
 use crate::dtype::{Dtype, Element, with_real};
 use crate::engine::{Cache, Depth, Job, Means, Observer, Progress};
 use crate::error::{Result, ensure, error};
-
 use crate::lock::remembered;
 use crate::reduce::{self, Measure, Outline, PlaneUse, Reducer};
 use crate::remedy::Remedy;
@@ -39,8 +36,9 @@ use crate::scan::{FrameList, Role};
 #[derive(Clone)]
 #[must_use]
 pub struct Selection {
-    /// The stack that it was made from, and the one that holds its frames. Darks and flats may have their own.
+    /// The stack that it was made from.
     opened: FrameStack,
+    /// The stack that holds its frames. That is the same one, unless they are darks or flats with their own.
     stack: FrameStack,
     request: Request,
     pub(super) observer: Option<Observer>,
@@ -131,7 +129,9 @@ impl Selection {
         Self { known: known.into(), ..self }
     }
 
-    /// Calls a function after each unit of work and every few milliseconds of a long one, on any of the threads. It can cancel the work by breaking.
+    /// Calls a function after each unit of work and every few milliseconds of a long one, on any of the threads.
+    ///
+    /// It can cancel the work by breaking.
     pub fn on_progress(self, observer: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
         Self { observer: Some(Arc::new(observer)), ..self }
     }
@@ -153,12 +153,8 @@ impl Selection {
     pub fn shape(&self) -> Result<[u64; 3]> {
         let scan = &self.stack.scan;
         let frames = self.frame_list()?.len() / self.request.sum_frames;
-        let size = self
-            .request
-            .check()
-            .and_then(|()| self.request.window_size(scan))
-            .map_err(|error| scan.blame(error))?;
-
+        self.request.check().map_err(|error| scan.blame(error))?;
+        let size = self.request.window_size(scan).map_err(|error| scan.blame(error))?;
         if let Some(chosen) = self.chosen()? {
             return Ok([frames, 1, chosen.count() as u64]);
         }
@@ -255,7 +251,7 @@ impl Selection {
         self.observing(self.opened.select_with(request))
     }
 
-    /// The same for a rectangle of its frames, which must be whole. What it has worked out carries over.
+    /// Narrows a selection of whole frames to a rectangle of them. What it has worked out carries over.
     pub(super) fn narrowed_to(&self, rectangle: [Range<u64>; 2]) -> Result<Self> {
         let mut known = Known { frames: self.frame_list()?.clone().into(), ..Known::default() };
         if let Some(correction) = self.known.correction.get() {
@@ -338,11 +334,8 @@ impl Selection {
     }
 
     pub(super) fn uncached_job(&self, purpose: Purpose, depth: Depth) -> Result<Job> {
-        Ok(Job::new(
-            self.plan(purpose)?,
-            depth,
-            Means { threads: self.request.threads(), observer: self.observer.clone() },
-        ))
+        let means = Means { threads: self.request.threads(), observer: self.observer.clone() };
+        Ok(Job::new(self.plan(purpose)?, depth, means))
     }
 
     pub(super) fn job(&self, purpose: Purpose, depth: Depth) -> Result<Job> {

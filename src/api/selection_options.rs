@@ -3,13 +3,17 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView3, ArrayViewD};
 
 use super::selection::Selection;
 use crate::buffer::Values;
 use crate::dtype::Dtype;
 use crate::geometry::Index;
 use crate::request::{ArrayInput, AxisRange, Center, Invalid, Missing, Reference, ScanShape};
+
+fn flags_in_memory(flags: ArrayViewD<bool>) -> ArrayInput {
+    ArrayInput::Memory(Values::of_flags(flags).into())
+}
 
 /// The options.
 impl Selection {
@@ -52,8 +56,7 @@ impl Selection {
     /// # Ok::<(), h5frames::Error>(())
     /// ```
     pub fn pixels(self, mask: impl Into<Arc<Array2<bool>>>) -> Self {
-        let flags = ArrayInput::Memory(Values::of_flags(mask.into().view().into_dyn()).into());
-        self.choose(|request| request.pixels = Some(flags))
+        self.choose(|request| request.pixels = Some(flags_in_memory(mask.into().view().into_dyn())))
     }
 
     /// Subtracts a dark image before every other step. The frames become `float32`, and 0 where invalid.
@@ -131,19 +134,18 @@ impl Selection {
     }
 
     /// Adds a mask with a plane for each frame of the stack, in place of any [`mask`](Self::mask).
-    pub fn frame_masks(self, masks: ndarray::ArrayView3<bool>) -> Self {
-        let flags = ArrayInput::Memory(Values::of_flags(masks.into_dyn()).into());
-        self.choose(|request| {
-            request.mask = Some(flags);
-            request.invert_mask = false;
-        })
+    pub fn frame_masks(self, masks: ArrayView3<bool>) -> Self {
+        self.masked_by(masks.into_dyn())
     }
 
     /// Adds a mask with the shape of a stored frame, which is true for invalid pixels.
     pub fn mask(self, mask: impl Into<Arc<Array2<bool>>>) -> Self {
-        let flags = ArrayInput::Memory(Values::of_flags(mask.into().view().into_dyn()).into());
+        self.masked_by(mask.into().view().into_dyn())
+    }
+
+    fn masked_by(self, flags: ArrayViewD<bool>) -> Self {
         self.choose(|request| {
-            request.mask = Some(flags);
+            request.mask = Some(flags_in_memory(flags));
             request.invert_mask = false;
         })
     }

@@ -163,11 +163,10 @@ impl FrameStack {
 
     /// Whether a path leads to a file that this stack has opened, so that writing there would destroy data.
     pub fn has_opened(&self, path: impl AsRef<Path>) -> bool {
-        self.scan
-            .volumes
-            .iter()
-            .filter_map(|volume| volume.opened())
-            .for_each(|dataset| dataset.touch_raw_files());
+        // The files of external raw storage count too, although no read may have reached them.
+        for dataset in self.scan.volumes.iter().filter_map(Volume::opened) {
+            dataset.touch_raw_files();
+        }
         self.scan.context.has_opened(path.as_ref())
     }
 }

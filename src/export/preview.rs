@@ -15,6 +15,8 @@ const MOST_CONTRAST: f32 = 1e9;
 
 /// A shade is looked up by a float without this many of its lowest bits, which is fine enough.
 const DROPPED_BITS: u32 = 16;
+/// A distance is never negative, so its bits as a float are at most these.
+const ALL_BUT_THE_SIGN: u32 = u32::MAX >> 1;
 
 /// The outline gets a pixel thicker for each this many pixels of the picture's longer side.
 const PIXELS_PER_THICKNESS: usize = 700;
@@ -60,7 +62,7 @@ impl LogScale {
         let brightest = f32::from(SHADES - 1);
         let log_span = (span / unit).ln_1p();
         let mut shades = vec![0];
-        for index in 1..=i32::MAX as u32 >> DROPPED_BITS {
+        for index in 1..=ALL_BUT_THE_SIGN >> DROPPED_BITS {
             let distance = f32::from_bits(index << DROPPED_BITS);
             let shade = brightest * (distance / unit).ln_1p() / log_span;
             shades.push(shade.round().min(brightest) as u8);
@@ -87,7 +89,7 @@ fn draw_outline(picture: &mut [u8], [height, width]: [usize; 2], [rows, columns]
 }
 
 /// The whole frame with a selection's bins and flips, and the rows and columns of it that are selected.
-fn overview(selection: &Selection) -> Result<(Selection, [std::ops::Range<u64>; 2])> {
+fn overview(selection: &Selection) -> Result<(Selection, [Range<u64>; 2])> {
     let request = selection.request();
     let window = selection.resolved()?.window;
     let frame_shape = selection.stack().frame_shape();

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::distance::MOST_IN_FLIGHT;
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, Result, bail, error};
 use crate::executor;
 
 /// How files on disk are read.
@@ -83,6 +83,16 @@ impl<T: AsRef<[u8]> + Send + Sync> Storage for T {
     fn as_bytes(&self) -> Option<&[u8]> {
         Some(self.as_ref())
     }
+}
+
+/// The error for a file whose name now leads to another one.
+pub(super) fn replaced() -> Error {
+    error!(Changed, "the file has changed since it was opened: it was replaced")
+}
+
+/// The error for a file that ends before bytes that it used to have.
+pub(super) fn truncated_in_mid_read() -> Error {
+    error!(Changed, "the file was truncated while it was being read")
 }
 
 /// Opens the file with a name.

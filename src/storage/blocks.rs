@@ -72,8 +72,10 @@ impl Blocks {
                 continue;
             }
             let end = self.clear_from(at, range.end);
-            let len = (end - at).div_ceil((end - at).div_ceil(most));
-            for piece in cut(0..end - at, len) {
+            // The hole is cut into as few blocks as may be, of about equal lengths.
+            let hole_len = end - at;
+            let count = hole_len.div_ceil(most);
+            for piece in cut(0..hole_len, hole_len.div_ceil(count)) {
                 let piece = at + piece.start..at + piece.end;
                 let streak = streak + (piece.end - range.start);
                 let block =
@@ -108,10 +110,11 @@ impl Blocks {
     }
 }
 
-/// See [`Blocks::cover`].
+/// The blocks that cover a range, in order.
 #[derive(Default)]
 pub struct Cover {
     pub all: Vec<Arc<Block>>,
+    /// Those of them that did not exist before, and so are yet to be fetched.
     pub new: Vec<Arc<Block>>,
 }
 

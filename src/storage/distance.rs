@@ -61,7 +61,7 @@ impl Distance {
         answer
     }
 
-    /// Threads may overwrite each other's updates, which only loses a vote.
+    /// Takes in how long a request waited. Threads may overwrite each other's updates, which only loses a vote.
     fn note(&self, wait: Duration, bytes: u64) {
         let score = self.score.load(Relaxed);
         if wait < SLOW {
@@ -81,6 +81,7 @@ impl Distance {
             0 => wait,
             // A large request shows the bandwidth instead.
             known if bytes > MOST_WORTH => known.min(wait),
+            // It falls a quarter of the way to a shorter wait, and rises by at most a sixteenth.
             known if wait < known => (3 * known + wait) / 4,
             known => wait.min(known + known / 16),
         };

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::backend::truncated_in_mid_read;
 use super::handle::Handle;
 use super::resident::Leaseholder;
 use super::view::View;
@@ -22,7 +23,7 @@ const SEQUENCE_GAP: u64 = 8 << 10;
 /// What the kernel maps around one page fault.
 const FAULT_AROUND: usize = 64 << 10;
 
-/// It is pointed at one stretch after another, and keeps its buffer.
+/// A reader that is pointed at one stretch after another, and keeps its buffer from one to the next.
 #[derive(Default)]
 pub struct Extent {
     view: Option<View>,
@@ -30,8 +31,9 @@ pub struct Extent {
     len: usize,
     /// How far into the stretch bytes have been asked for.
     reached: usize,
-    /// How far into it the next bytes are going to be asked for, and how many lie close together.
+    /// How far into it the next bytes are going to be asked for.
     expected: usize,
+    /// How many of those bytes lie close together, and so are worth one read.
     burst: usize,
     /// How many bytes of the stretches before this one lay right before it in the file.
     sequence: usize,
@@ -44,6 +46,7 @@ pub struct Extent {
 }
 
 impl Extent {
+    /// Moves on to the `len` bytes from `start` on, which the file must hold.
     pub fn point(&mut self, view: &View, start: u64, len: u64) -> Result<()> {
         view.check(start, len)?;
         let is_same_view = self.view.as_ref().is_some_and(|old| old.is_same(view));
@@ -103,7 +106,9 @@ impl Extent {
         }
         if let Some(bytes) = view.in_memory() {
             let bytes = bytes.get(offset as usize..).unwrap_or_default();
-            ensure!(len <= bytes.len(), Changed, "the file was truncated while it was being read");
+            if len > bytes.len() {
+                return Err(truncated_in_mid_read());
+            }
             return Ok(bytes);
         }
         let buffered = &self.buffer.get()[..(self.buffered.end - self.buffered.start) as usize];
@@ -124,6 +129,7 @@ impl Extent {
         let beyond = if self.len < READ_AHEAD { self.sequence } else { 0 };
         let in_file = view.len().saturating_sub(offset) as usize;
         let expected = self.expected.saturating_sub(at).min(self.burst);
+        // Where bytes are cheap to come back for, reading stops with those that are expected.
         let ends_early = !takes_a_round_trip && at + expected + (SEQUENCE_GAP as usize) < self.len;
         let useful = if ends_early { expected } else { self.len - at + beyond };
         let wanted = useful.min(most).min(in_file).max(len);
@@ -133,6 +139,7 @@ impl Extent {
         Ok(())
     }
 
+    /// Fills `out` with the bytes from `at` on.
     pub fn copy(&mut self, at: usize, out: &mut [u8]) -> Result<()> {
         let end = at + out.len();
         match &self.view {

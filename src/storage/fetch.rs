@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::backend::truncated_in_mid_read;
 use super::blocks::{Block, Cover};
 use super::spares::Borrowed;
 use super::stored_file::StoredFile;
@@ -176,9 +177,15 @@ impl StoredFile {
         self.pool.loads.fetch_sub(1, Relaxed);
         match fetched {
             Ok(buffers) => {
-                taken.0.iter().zip(buffers).for_each(|(block, bytes)| drop(block.bytes.set(Ok(bytes))))
+                for (block, bytes) in taken.0.iter().zip(buffers) {
+                    block.bytes.get_or_init(|| Ok(bytes));
+                }
             }
-            Err(error) => taken.0.iter().for_each(|block| drop(block.bytes.set(Err(error.clone())))),
+            Err(error) => {
+                for block in &taken.0 {
+                    block.bytes.get_or_init(|| Err(error.clone()));
+                }
+            }
         }
     }
 
@@ -199,7 +206,7 @@ impl StoredFile {
 /// Whatever keeps an open file from being read, it is not that the file is missing.
 pub(super) fn read_failure(error: io::Error) -> Error {
     if error.kind() == io::ErrorKind::UnexpectedEof {
-        return error!(Changed, "the file was truncated while it was being read");
+        return truncated_in_mid_read();
     }
     match Error::from(error) {
         error if error.is_absence() => error.with_kind(ErrorKind::Changed),

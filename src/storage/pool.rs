@@ -43,12 +43,13 @@ pub struct Pool {
     kept: Mutex<KeptBlocks>,
     /// How many calls of [`Self::opening`] are under way.
     openings: AtomicUsize,
+    /// Every path that was tried, with what was there.
     history: Mutex<BTreeMap<PathBuf, Option<Stamp>>>,
 }
 
 #[derive(Default)]
 struct KeptBlocks {
-    /// With the oldest first.
+    /// The oldest comes first.
     blocks: VecDeque<Arc<Block>>,
     bytes: u64,
 }
@@ -130,6 +131,7 @@ impl Pool {
         lock(&self.history).clone()
     }
 
+    /// Adds a path to the [`history`](Self::history).
     pub fn remember(&self, path: &Path, found: Option<Stamp>) {
         lock(&self.history).insert(path.to_owned(), found);
     }
@@ -147,6 +149,7 @@ impl Pool {
         }
     }
 
+    /// Opens a file, which stays open until newer ones push it out and nobody reads it.
     pub(super) fn open(&self, path: &Path, may_map: bool) -> Result<(Arc<Handle>, Stamp)> {
         let (handle, stamp) = match self.open_elsewhere(path)? {
             Some(storage) => {

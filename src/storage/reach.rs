@@ -98,13 +98,18 @@ impl Reach {
                 Err(outside) if name.has_root() => return Err(forbidden(name, &outside)),
                 Err(outside) => Err(forbidden(name, &outside)),
             };
-            match opened {
-                Err(error)
-                    if error.is_absence() || !name.has_root() && error.kind() == ErrorKind::Forbidden =>
-                {
-                    failure = failure.filter(|earlier| !earlier.is_absence()).or(Some(error));
-                }
-                found => return found,
+            let error = match opened {
+                Ok(found) => return Ok(found),
+                Err(error) => error,
+            };
+            let may_be_elsewhere =
+                error.is_absence() || (!name.has_root() && error.kind() == ErrorKind::Forbidden);
+            if !may_be_elsewhere {
+                return Err(error);
+            }
+            // The first refusal says more than any absence does.
+            if failure.as_ref().is_none_or(Error::is_absence) {
+                failure = Some(error);
             }
         }
         Err(failure.unwrap_or_else(|| {
@@ -134,9 +139,8 @@ impl Reach {
         }
         let is_at_home = url.folder().is_empty() || place.starts_with(&format!("{}/", url.folder()));
         let path = PathBuf::from(url.at(&place));
-        if is_at_home
-            || self.allowed_urls.iter().filter_map(Url::of).any(|folder| url.is_beneath(&place, &folder))
-        {
+        let mut allowed = self.allowed_urls.iter().filter_map(Url::of);
+        if is_at_home || allowed.any(|folder| url.is_beneath(&place, &folder)) {
             return Ok(Candidate { path, is_namesake });
         }
         Err(forbidden(name, &without_secrets(&path)))
@@ -177,6 +181,7 @@ impl Reach {
         self.is_on_disk && path.metadata().map_or_else(|error| !Error::from(error).is_absence(), |_| true)
     }
 
+    /// The real folder that a prefix stands for.
     fn expand(&self, prefix: &Path, homes: &[PathBuf]) -> Option<PathBuf> {
         match prefix.strip_prefix("${ORIGIN}") {
             Ok(rest) => Some(self.real(&homes.first()?.join(rest))),
@@ -219,6 +224,7 @@ pub fn tidy(path: &Path) -> PathBuf {
     tidy
 }
 
+/// The path that some stored bytes spell. Only on Unix can it hold bytes that are not UTF-8.
 pub fn path_from(name: &[u8]) -> PathBuf {
     #[cfg(unix)]
     return <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name).into();

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::backend::Storage;
+use super::backend::{Storage, replaced, truncated_in_mid_read};
 use super::store::{FileState, Store};
-use crate::error::{Error, error};
+use crate::error::Error;
 use crate::url::message_without_secrets;
 
 /// The request that finds a file's size also brings this much of its start, where most metadata is.
@@ -39,12 +39,12 @@ impl RemoteFile {
     fn fetch(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let reply = self.store.read(&self.url, offset, buffer)?;
         match reply.state {
-            Some(state) if state != self.state => return Err(changed()),
+            Some(state) if state != self.state => return Err(io::Error::other(replaced())),
             Some(_) => {}
             None => self.has_blind_replies.store(true, Relaxed),
         }
         if reply.len == 0 {
-            return Err(io::Error::other(error!(Changed, "the file was truncated while it was being read")));
+            return Err(io::Error::other(truncated_in_mid_read()));
         }
         Ok(reply.len)
     }
@@ -86,10 +86,6 @@ fn describe(store: &dyn Store, url: &str, head: &mut Vec<u8>) -> io::Result<File
     reply.state.ok_or_else(|| io::Error::other("the size of the file is unknown"))
 }
 
-fn changed() -> io::Error {
-    io::Error::other(error!(Changed, "the file has changed since it was opened: it was replaced"))
-}
-
 /// Makes a request until it succeeds, fails for good, or has failed a few times. The error holds no secret.
 pub(super) fn retried<T>(mut request: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     use ErrorKind::{InvalidInput, NotFound, PermissionDenied, Unsupported};
@@ -97,13 +93,14 @@ pub(super) fn retried<T>(mut request: impl FnMut() -> io::Result<T>) -> io::Resu
     loop {
         let error = match request() {
             Ok(answer) => return Ok(answer),
+            // This crate's own errors, such as that the file has changed, are final and hold no secret.
             Err(error) if error.get_ref().is_some_and(|cause| cause.is::<Error>()) => return Err(error),
             Err(error) => error,
         };
         let is_final = matches!(error.kind(), NotFound | PermissionDenied | Unsupported | InvalidInput);
         match pauses.next() {
-            // Requests that failed together should not all come back together.
             Some(_) if !is_final && cfg!(fuzzing) => {}
+            // The pause varies, so that requests that failed together do not all come back together.
             Some(pause) if !is_final => std::thread::sleep(pause.mul_f32(0.75 + fastrand::f32() / 2.0)),
             _ => return Err(io::Error::new(error.kind(), message_without_secrets(&error.to_string()))),
         }

@@ -13,9 +13,9 @@ use crate::lock::lock;
 use crate::pages;
 
 const REGION: usize = 8 << 20;
-/// How many bytes are read while a lease lingers, and how many leases linger at most.
+/// How many bytes are read while a lease lingers.
 const LINGERING_BYTES: usize = 24 << 20;
-const LINGERING: usize = 64;
+const MOST_LINGERING: usize = 64;
 /// The pool's bound on open files is enough for maps below this size.
 const SMALL: usize = 1 << 20;
 
@@ -26,6 +26,7 @@ pub struct Leases {
     held: HashMap<(usize, usize), Weak<Lease>>,
     /// The leases that outlive their readers, each with the value of `read` when it began.
     lingering: VecDeque<(usize, Arc<Lease>)>,
+    /// About how many bytes all readers have read.
     read: usize,
 }
 
@@ -64,6 +65,7 @@ impl Leaseholder {
         }
     }
 
+    /// Takes leases on some regions in place of those that it has.
     fn lease(&mut self, all: &Mutex<Leases>, map: &Arc<Mmap>, regions: Range<usize>) {
         let ended = self.leases.len();
         let mut guard = lock(all);
@@ -80,7 +82,8 @@ impl Leaseholder {
             }));
         }
         let old = lingering.partition_point(|(began, _)| *read - began > LINGERING_BYTES);
-        let expired: Vec<_> = lingering.drain(..old.max(lingering.len().saturating_sub(LINGERING))).collect();
+        let surplus = lingering.len().saturating_sub(MOST_LINGERING);
+        let expired: Vec<_> = lingering.drain(..old.max(surplus)).collect();
         if !expired.is_empty() {
             held.retain(|_, lease| lease.strong_count() > 0);
         }

@@ -23,9 +23,13 @@ pub struct Borrowed {
 impl Spares {
     /// Room for `len` bytes, with arbitrary contents. It takes at most a quarter more than that.
     pub fn borrow(self: &Arc<Self>, len: usize) -> Result<Borrowed> {
-        let size = if len < LEAST_KEPT { len } else { len.next_multiple_of(1 << (len.ilog2() - 2)) };
-        let spare = (size >= LEAST_KEPT).then(|| self.take(size)).flatten();
-        let memory = spare.map_or_else(|| zeroed(size), Ok)?;
+        let memory = if len < LEAST_KEPT {
+            zeroed(len)?
+        } else {
+            // There are only four sizes from one power of two to the next, so that a spare is likely to fit.
+            let size = len.next_multiple_of((1 << len.ilog2()) / 4);
+            self.take(size).map_or_else(|| zeroed(size), Ok)?
+        };
         Ok(Borrowed { memory, len, spares: self.clone() })
     }
 

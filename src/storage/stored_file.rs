@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use super::backend::Storage;
+use super::backend::{Storage, replaced};
 use super::blocks::Blocks;
 use super::disk::DiskFile;
 use super::handle::Handle;
@@ -28,6 +28,7 @@ pub struct StoredFile {
     /// Held while the file is opened again, so that only one thread does that.
     reopening: Mutex<()>,
     pub(super) blocks: Mutex<Blocks>,
+    /// Whether a writer changes its metadata in place.
     is_live: AtomicBool,
     /// Whether any bytes have come from a caller's storage since it was last asked about changes.
     was_read: AtomicBool,
@@ -62,6 +63,7 @@ impl StoredFile {
         Ok(Self::new(pool, Origin::Path(path), &handle, stamp))
     }
 
+    /// A file in a storage that was handed over, which stays open.
     pub fn pinned(pool: &Arc<Pool>, storage: impl Storage + 'static) -> Result<Arc<Self>> {
         let stamp = Stamp::of_version(storage.size()?, storage.version());
         let handle = Arc::new(Handle::Other(Box::new(storage)));
@@ -154,6 +156,7 @@ impl StoredFile {
         Ok(self.generation())
     }
 
+    /// Has the next [`refresh`](Self::refresh) ask the storage about changes.
     pub(super) fn note_read(&self) {
         if !self.was_read.load(Relaxed) {
             self.was_read.store(true, Relaxed);
@@ -163,8 +166,9 @@ impl StoredFile {
     fn ask_storage(&self) -> Result<()> {
         let handle = self.handle()?;
         let storage = handle.storage();
-        let has_changed = storage.has_changed().map_err(|error| vanished(error.into()))?;
-        ensure!(!has_changed, Changed, "the file has changed since it was opened: it was replaced");
+        if storage.has_changed().map_err(|error| vanished(error.into()))? {
+            return Err(replaced());
+        }
         self.observe(Stamp::of_version(storage.size()?, storage.version()))
     }
 
@@ -172,16 +176,15 @@ impl StoredFile {
         self.observe(Stamp::of_path(path).map_err(vanished)?)
     }
 
+    /// Takes in the file's present stamp. If it may have been written to, what was held of it is dropped.
     fn observe(&self, stamp: Stamp) -> Result<()> {
         let mut state = lock(&self.state);
         if stamp == state.stamp && state.is_settled {
             return Ok(());
         }
-        ensure!(
-            stamp.is_same_file(&state.stamp),
-            Changed,
-            "the file has changed since it was opened: it was replaced"
-        );
+        if !stamp.is_same_file(&state.stamp) {
+            return Err(replaced());
+        }
         ensure!(
             stamp.len >= self.first_len,
             Changed,
@@ -198,7 +201,7 @@ impl StoredFile {
         Ok(())
     }
 
-    /// A map keeps the length that the file had when it was made.
+    /// Has the next reader open the file anew if it is mapped, since a map keeps the length that it was made with.
     fn forget_map(&self, state: &mut State) {
         if state.handle.upgrade().is_some_and(|handle| matches!(*handle, Handle::Mapped(_))) {
             state.handle = Weak::new();
@@ -210,6 +213,7 @@ impl StoredFile {
         lock(&self.state).handle.upgrade()
     }
 
+    /// The open file. If the pool has closed it, it is opened again and must still be the same one.
     pub(super) fn handle(&self) -> Result<Arc<Handle>> {
         let path = match &self.origin {
             Origin::Pinned(handle) => return Ok(handle.clone()),
@@ -226,6 +230,7 @@ impl StoredFile {
     }
 }
 
+/// A file that was there once has changed if it is absent, and must not pass for one that was never written.
 fn vanished(error: Error) -> Error {
     if error.is_absence() { error!(Changed, "the file has disappeared since it was opened") } else { error }
 }

@@ -28,6 +28,7 @@ pub struct View(Arc<Inner>);
 struct Inner {
     file: Arc<StoredFile>,
     handle: OnceLock<Arc<Handle>>,
+    /// Whether metadata may change at any moment, and so is never read through blocks.
     is_volatile: bool,
     /// The block of metadata that was read last. The next read is mostly in it, and then needs no shared lock.
     last_block: Mutex<Option<Arc<Block>>>,
@@ -188,8 +189,8 @@ impl View {
         let storage = self.handle()?.storage();
         if file.pool.distance.is_distant() {
             let starts = (offset..).step_by(REQUEST_BYTES as usize);
-            return file
-                .read_ranges(&mut starts.zip(out.chunks_mut(REQUEST_BYTES as usize)).collect::<Vec<_>>());
+            let mut requests: Vec<_> = starts.zip(out.chunks_mut(REQUEST_BYTES as usize)).collect();
+            return file.read_ranges(&mut requests);
         }
         file.note_read();
         file.pool.distance.time(out.len(), || storage.read_exact_at(out, offset)).map_err(read_failure)
@@ -204,14 +205,15 @@ impl View {
     pub fn prefetch(&self, ranges: &[Range<u64>]) {
         /// Any more would push the first ranges out of the pool before they are read.
         const MOST_BYTES: u64 = 48 << 20;
+        /// Each range may bring a gap with it, so the bytes are counted again after this many.
+        const RANGES_AT_A_TIME: usize = 4 * MOST_IN_FLIGHT;
         if !self.is_distant() || self.0.is_volatile {
             return;
         }
         let mut sorted = ranges.to_vec();
         sorted.sort_unstable_by_key(|range| range.start);
         let mut left = MOST_BYTES;
-        // Each range may bring a gap with it, so these many are bounded in bytes.
-        for ranges in sorted.chunks(4 * MOST_IN_FLIGHT) {
+        for ranges in sorted.chunks(RANGES_AT_A_TIME) {
             let is_small = |range: &&Range<u64>| {
                 range.end.saturating_sub(range.start) <= MOST_BYTES / ranges.len() as u64
             };
