@@ -27,7 +27,8 @@ def test_the_eiger_scan(fixtures):
     same(scan.sum(), frames.sum(0, "u8", where=~scan.mask & (frames != 2**32 - 1)))
     same(scan.sum(frames=0, no_file_mask=True, markers=False), frames[0].astype("u8"))
     assert scan.geometry.beam_center == scan.info["beam_center"] == pytest.approx(beam)
-    assert scan.center(size=8, center="beam") == tuple(map(int, beam))
+    assert scan.center(size=8, center="beam") == scan.center(center="beam") == tuple(map(int, beam))
+    assert scan.center() is None
     assert scan.info["mask"]["flagged_pixels"] == scan.mask.sum()
     assert [(source["start"], source["stop"]) for source in scan.info["sources"]] == [
         (0, 6),
@@ -82,6 +83,8 @@ def test_a_file_object(path, frames):
         ({"shard": "2/3"}, lambda a: a[8:]),
         ({"roi": np.s_[2:-3:2, -5:]}, lambda a: a[:, 2:-3:2, -5:]),
         ({"roi": ((2, 5), (0, 9))}, lambda a: a[:, 2:5, :9]),
+        ({"roi": np.s_[3, :]}, lambda a: a[:, 3:4]),
+        ({"roi": np.s_[-2, -1]}, lambda a: a[:, -2:-1, -1:]),
         ({"roi": "2:5,3:"}, lambda a: a[:, 2:5, 3:]),
         ({"size": np.int64(4)}, lambda a: a[:, 8:12, 10:14]),
         ({"size": "4x2", "center": "5,6"}, lambda a: a[:, 3:7, 5:7]),
@@ -208,6 +211,7 @@ def test_missing_frames(gappy, frames):
         ({"frames": [True]}, IndexError, "12 frames"),
         ({"frames": [0.5]}, TypeError, "integers"),
         ({"roi": np.s_[:21, :]}, IndexError, "rows"),
+        ({"roi": np.s_[20, :]}, IndexError, "rows"),
         ({"roi": np.s_[:2]}, ValueError, "rows and columns"),
         ({"roi": np.s_[:2, :2], "size": 2}, ValueError, "together"),
         ({"center": (1, 1)}, ValueError, "needs a size"),

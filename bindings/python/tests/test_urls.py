@@ -166,6 +166,33 @@ def test_a_mask_may_be_at_a_url_or_on_disk(client, server):
             assert np.array_equal(client.read(source, mask=name), np.where(mask, 0, FRAMES[:8]))
 
 
+def test_a_scan_on_disk_takes_columns_and_weights_from_urls(server):
+    weights, norm = FRAMES[0] % 2 == 0, np.full((256, 256), 2.0)
+    np.save(server.folder / "weights.npy", weights)
+    np.save(server.folder / "norm.npy", norm)
+    with h5py.File(server.folder / "motors.h5", "w") as file:
+        file["x"] = np.arange(24) / 4
+    scan = h5frames.open(server.folder / "run/scan_master.h5", scan_shape=(4, 6))
+
+    column = f"{server.url}/motors.h5::/x"
+    assert np.array_equal(scan.stats(with_=iter([column]))[column], np.arange(24).reshape(4, 6) / 4)
+
+    means = FRAMES[:, weights].mean(axis=1).reshape(4, 6, 1)
+    for lazy in (False, True):
+        assert np.allclose(scan.project(f"{server.url}/weights.npy", op="mean", lazy=lazy), means)
+        assert np.allclose(
+            scan.project(weights, op="mean", norm=f"{server.url}/norm.npy", lazy=lazy), means / 2
+        )
+
+
+def test_following_takes_storage_options_and_limits(server):
+    batches = h5frames.follow(server.master, 24, storage_options={"headers": {"X-Token": "secret"}})
+    assert np.array_equal(np.concatenate(list(batches)), FRAMES)
+    assert {request.headers.get("x-token") for request in server.requests} == {"secret"}
+    with pytest.raises(h5frames.DataError, match="frame_pixels"):
+        next(h5frames.follow(server.master, 24, timeout=0, limit={"frame_pixels": 100}))
+
+
 def test_only_not_found_is_missing(client, server):
     server.fault = lambda request: 404 if "000002" in request.name else None
     assert client.info(server.master)["missing_frames"] == 8

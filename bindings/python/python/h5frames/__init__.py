@@ -1,7 +1,7 @@
 """Reads detector frames from HDF5 files, and decodes only the part that you ask for.
 
-`open` gives a scan's frames as one array-like `FrameStack`, wherever they are stored. `File` reads any HDF5
-file with h5py's idioms.
+`open` gives a scan's frames as one array-like `FrameStack`, wherever they are stored. `follow` gives them while
+they are written. `File` reads any HDF5 file with h5py's idioms. `help(h5frames.Options)` lists the keywords.
 
     scan = h5frames.open("scan_master.h5")
     frames = scan.read(size=256, center="beam", dtype="float32")

@@ -1,5 +1,7 @@
 """Datasets, with h5py's read-only idioms."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property

@@ -1,5 +1,7 @@
 """Files and groups, with h5py's read-only idioms."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, ItemsView, Iterable, Iterator, Mapping, ValuesView
 from dataclasses import dataclass

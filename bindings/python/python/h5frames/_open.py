@@ -1,5 +1,7 @@
 """The two ways to a scan: opening it as it is, and following it as it is written."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def open(
-    source: "Path | Node[Any] | Iterable[Path | Node[Any]] | Readable",
+    source: Path | Node[Any] | Iterable[Path | Node[Any]] | Readable,
     dataset: str | Iterable[str] | None = None,
     *,
     channel: str | int | None = None,
@@ -82,10 +84,21 @@ def follow(
     channel: str | int | None = None,
     axes: str | None = None,
     allow: Path | Iterable[Path] | None = None,
+    limit: Mapping[str, int] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
     **options: Unpack[Options],
 ) -> Iterator[Batch]:
-    """`open(source).follow(n)` for files that need not exist yet, or may be half written."""
+    """Iterates over the frames of a scan while it is written, in arrays of up to `n` as soon as there are any.
+
+    This is `open(source).follow(n)` for files that need not exist yet, or may be half written. Each array has its
+    `frame_numbers`.
+
+    Args:
+        timeout: The batches end with the scan, or after this many seconds without a new frame. None waits for ever.
+        source, dataset, channel, axes, allow, limit, storage_options: As for `h5frames.open`.
+        options: As for `FrameStack.read`; `h5frames.Options` describes them.
+    """
     sources = tuple(map(located, names(source)))
-    keywords = {"dataset": dataset, "channel": channel, "axes": axes, "allow": allow}
-    opening = url_settings(sources, None) + settings(keywords)
+    keywords = {"dataset": dataset, "channel": channel, "axes": axes, "allow": allow, "limit": limit}
+    opening = url_settings(sources, storage_options) + settings(keywords)
     return batches_to_come(sources, opening, n, timeout, with_images(options))

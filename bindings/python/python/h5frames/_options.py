@@ -10,11 +10,11 @@ from ._settings import Frames, settings
 
 Missing: TypeAlias = Literal["error", "skip", "fill"]
 Io: TypeAlias = Literal["auto", "mmap", "read"]
-Bounds: TypeAlias = slice | range | tuple[int, int]
+Bounds: TypeAlias = int | slice | range | tuple[int, int]
 
 
 class Options(TypedDict, total=False):
-    """The keywords of `read`, `sum`, `stats`, `sparse`, `preview`, `batches` and `to_dask`.
+    """The keywords of `read`, `sum`, `stats`, `project`, `sparse`, `preview`, `batches`, `follow` and `to_dask`.
 
     Coordinates are 0-based, (row, column), half-open and those of the stored frame. None stands for the
     default, and the command line's spelling of a value works too.
@@ -24,7 +24,8 @@ class Options(TypedDict, total=False):
             "projections", "darks" and "flats" follow what the file says.
         shard: (k, n) keeps part k, from 0, of n contiguous and near-equal parts of those frames.
         missing: Whether missing frames are an "error", or to "skip" or "fill" them.
-        roi: A rectangle inside the frame: `np.s_[5:60, 70:75]` or ((5, 60), (70, 75)).
+        roi: A rectangle inside the frame: `np.s_[5:60, 70:75]` or ((5, 60), (70, 75)). `np.s_[5, :]` is one
+            row, which keeps its axis.
         size: A window of n or (rows, columns) that starts at `center - size // 2`; 0 outside the frame.
         center: (row, column), "beam", or "auto" for the centre of mass. Default: the middle of the frame.
         pixels: An array or a file, as for `mask`. `read`, `batches` and `to_dask` then give (frames, n): the

@@ -4,7 +4,7 @@ import functools
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from . import _h5frames
@@ -44,6 +44,10 @@ class Recipe:
     def missing(self) -> object:
         return dict(self.settings).get("missing")
 
+    def settings_to_fetch(self, names: Iterable[str]) -> Settings:
+        """What the settings lack to fetch any URLs among the names. A scan on disk is opened without a store."""
+        return () if "store" in dict(self.settings) else url_settings(names, None)
+
 
 def _joined(sources: Iterable[tuple[str, str | None]]) -> list[str]:
     return [file if path is None else f"{file}::{path}" for file, path in sources]
@@ -76,6 +80,11 @@ class Opened:
                 self._stacks[_generation] = _reopen(self.recipe, _generation)
         return self._stacks[_generation]
 
+    def again_with(self, settings: Settings) -> "Opened":
+        """Opens the same sources with further settings."""
+        recipe = replace(self.recipe, settings=self.recipe.settings + settings)
+        return Opened(recipe, _open_unchanged(recipe))
+
     def __reduce__(self) -> tuple[type["Opened"], tuple[Recipe]]:
         return Opened, (self.recipe,)
 
@@ -83,6 +92,11 @@ class Opened:
 @functools.lru_cache(maxsize=8)
 def _reopen(recipe: Recipe, generation: int) -> _h5frames.Stack:
     """Cached, so that a worker that is sent a stack with each task opens it once."""
+    return _open_unchanged(recipe)
+
+
+def _open_unchanged(recipe: Recipe) -> _h5frames.Stack:
+    """Opens the sources, and fails unless they still have the recipe's shape and type."""
     sources = recipe.sources
     stack = _h5frames.open_stack(_joined(sources) if isinstance(sources, tuple) else sources, recipe.settings)
     if (stack.shape, stack.dtype) != (recipe.shape, recipe.dtype):

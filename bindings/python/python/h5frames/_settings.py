@@ -101,9 +101,14 @@ def _rectangle(roi: Any, shape: tuple[int, ...]) -> str:
     def text(bounds: Any, length: int) -> str:
         if isinstance(bounds, str):
             return bounds
+        if isinstance(bounds, int | np.integer) and not isinstance(bounds, bool):
+            # The stop of the last index would be 0, which stands for the start of the axis.
+            bounds = slice(bounds, int(bounds) + 1 or None)
         if not isinstance(bounds, slice | range):
             if np.shape(bounds) != (2,):
-                raise ValueError(f"each half of roi must be a slice or two integers, not {bounds!r}")
+                raise ValueError(
+                    f"each half of roi must be a slice, an integer or two integers, not {bounds!r}"
+                )
             bounds = slice(*bounds)
         ends = (None if end is None else operator.index(end) for end in (bounds.start, bounds.stop))
         start, stop = ("" if end is None else end + length if -length <= end < 0 else end for end in ends)

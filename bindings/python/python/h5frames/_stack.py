@@ -1,5 +1,7 @@
 """A scan as one stack of frames."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -79,7 +81,11 @@ class FrameStack:
 
     @cached_property
     def mask(self) -> NDArray[np.bool_] | None:
-        """True where the file's masks make a pixel invalid in every frame; None if it has none. Read-only."""
+        """True where the file's masks make a pixel invalid in every frame; None if it has none.
+
+        It is read-only, since a change would not reach the reads: give those further pixels as `mask=`. Take a
+        `.copy()` for a library that demands a writeable array, as pyFAI does.
+        """
         return _frozen(self._opened.stack.mask())
 
     @cached_property
@@ -152,10 +158,15 @@ class FrameStack:
             with_: Datasets of per-frame values, "/path" or "FILE::/path", to add as columns of those names.
                 One with several values for each frame gives the columns "name[0]", "name[1]" and so on.
         """
+        sources = names(with_)
+        if for_urls := self._opened.recipe.settings_to_fetch(sources):
+            # These datasets are opened as the stack's own files are, so the stack itself needs the store.
+            fetching = FrameStack(self._opened.again_with(for_urls), self._scan_shape)
+            return fetching.stats(with_=sources, **options)
         with self._select(options) as selection:
             frame_axes = selection.frame_axes()
             extras = {}
-            for source in names(with_):
+            for source in sources:
                 name = _h5frames.without_secrets(source)
                 columns = selection.per_frame(source).T
                 for i, column in enumerate(columns):
@@ -187,7 +198,7 @@ class FrameStack:
         norm: ArrayLike | Path | None = None,
         lazy: Literal[True],
         **options: Unpack[Options],
-    ) -> "dask.array.Array": ...
+    ) -> dask.array.Array: ...
 
     def project(
         self,
@@ -198,7 +209,7 @@ class FrameStack:
         norm: ArrayLike | Path | None = None,
         lazy: bool = False,
         **options: Unpack[Options],
-    ) -> "Array | dask.array.Array":
+    ) -> Array | dask.array.Array:
         """Makes K weighted sums of the valid pixels of each frame, as an array of (frames, K).
 
         Sums of integers under labels, rings or booleans are exact, in 64 bits. Others are float64, and within
@@ -207,17 +218,19 @@ class FrameStack:
         Args:
             weights: In the stored frame's coordinates: an image of booleans or floats; an image of integer
                 labels from 1, with 0 for none; an array of (K, rows, columns); a SciPy sparse matrix of
-                (K, pixels), or pyFAI's (data, indices, indptr); or a file that holds any of these.
-            rings: Instead of weights, the edges of half-open rings about `center`, or "START:STOP:WIDTH".
+                (K, pixels), or pyFAI's (data, indices, indptr); or a file or URL that holds any of these.
+            rings: Instead of weights, the edges of half-open rings in pixels, or "START:STOP:WIDTH". They lie
+                about `center`, a whole pixel that is by default the middle of the frame.
             op: The mean divides by the sum of weight times `norm` over the valid pixels; NaN if that is 0.
             norm: An image, such as the solid angle. Default: 1.
             lazy: Gives a Dask array, with blocks as in `to_dask`.
         """
         center = options.pop("center", None)
-        request = self._request(options)
+        files = (name for name in (weights, norm) if isinstance(name, str))
+        request = self._request(options) + self._opened.recipe.settings_to_fetch(files)
         if lazy and rings is not None and isinstance(center, str):
             # Each block would otherwise find a centre of its own.
-            center = self.center(**(options | Options(size=1, center=center)))
+            center = self.center(**(options | Options(center=center)))
         pixels = math.prod(self._opened.recipe.shape[1:])
         weighting = Weighting(given_weights(weights, rings, center, pixels), op, given_norm(norm))
         with self._running(request, options) as selection:
@@ -236,7 +249,7 @@ class FrameStack:
         by_pixel: bool = False,
         memory: int | None = None,
         **options: Unpack[Options],
-    ) -> "scipy.sparse.csr_array[Any, tuple[int, int]] | scipy.sparse.csc_array[Any]":
+    ) -> scipy.sparse.csr_array[Any, tuple[int, int]] | scipy.sparse.csc_array[Any]:
         """Finds the valid values above a threshold, as a SciPy array of frames by pixels in row-major order.
 
         Unless `dtype` is given the values have at least 32 bits, so that SciPy's products do not wrap around.
@@ -279,7 +292,12 @@ class FrameStack:
             return selection.frame_numbers().reshape(selection.frame_axes())
 
     def center(self, **options: Unpack[Options]) -> tuple[int, int] | None:
-        """The pixel about which `read` places its window; None without a `size`."""
+        """The pixel about which a window or rings would lie; None without a `center` or a `size`.
+
+        `scan.center(center="auto")` finds the centre of mass.
+        """
+        if options.get("center") is not None and options.get("size") is None:
+            options["size"] = 1
         with self._select(options) as selection:
             return selection.center()
 
@@ -328,9 +346,7 @@ class FrameStack:
             recipe.names, recipe.settings, n, timeout, with_images(options), recipe.shape[1:]
         )
 
-    def to_dask(
-        self, *, block_size: int | str | None = None, **options: Unpack[Options]
-    ) -> "dask.array.Array":
+    def to_dask(self, *, block_size: int | str | None = None, **options: Unpack[Options]) -> dask.array.Array:
         """What `read` gives, as a lazy Dask array whose blocks of whole frames end between the files' chunks.
 
         Each block is decoded by one thread, unless `threads` is given. Workers open the files by the same
@@ -381,7 +397,7 @@ class FrameStack:
             for run in self._runs():
                 yield from run
 
-    def __reduce__(self) -> tuple[type["FrameStack"], tuple[Opened, tuple[int, ...] | None]]:
+    def __reduce__(self) -> tuple[type[FrameStack], tuple[Opened, tuple[int, ...] | None]]:
         return FrameStack, (self._opened, self._scan_shape)
 
     def __enter__(self) -> Self:
