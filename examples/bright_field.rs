@@ -2,22 +2,17 @@
 //!
 //! `cargo run --release --example bright_field -- fixtures/eiger/scan_master.h5 56`
 
-use h5frames::ndarray::Array2;
-use h5frames::{Center, FrameStack};
+use h5frames::{Center, FrameStack, Reduction, Rings};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [_, source, radius] = &std::env::args().collect::<Vec<_>>()[..] else {
         return Err("usage: bright_field SOURCE RADIUS".into());
     };
-    let (scan, radius) = (FrameStack::open(source)?, radius.parse::<u64>()?);
-    let size = [2 * radius + 1; 2];
-    let center = scan.select().window(Center::Auto, size).center()?.ok_or("there is no centre")?;
+    let disc = Rings::new([0.0, radius.parse()?])?.about(Center::Auto);
 
-    let outside = Array2::from_shape_fn(scan.frame_shape().map(|len| len as usize), |(row, column)| {
-        center[0].abs_diff(row as u64).pow(2) + center[1].abs_diff(column as u64).pow(2) > radius.pow(2)
-    });
-    let stats = scan.select().window(center, size).mask(outside).stats()?;
-    for (frame, total) in stats.frame.iter().zip(stats.total.texts()) {
+    let frames = FrameStack::open(source)?.select();
+    let projection = frames.projection(disc, Reduction::Sum, None)?;
+    for (frame, total) in frames.project(&projection)?.texts().enumerate() {
         println!("{frame} {total}");
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import pydoc
 import re
 from pathlib import Path
 
@@ -9,9 +10,11 @@ import h5frames
 import pytest
 
 
-@pytest.mark.parametrize("page", ["docs/python.md", "docs/reductions.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/reductions.md", "docs/following.md", "docs/remote.md"]
+)
 def test_the_examples_run(fixtures, monkeypatch, page):
-    """Those marked `py` need a cluster, and are only compiled."""
+    """Those marked `py` need a cluster or a server, or write files, and are only compiled."""
     monkeypatch.chdir(fixtures.parent)
     examples = re.findall(r"```(py|python)\n(.*?)```", Path(page).read_text("utf-8"), re.DOTALL)
     assert examples
@@ -26,6 +29,12 @@ def test_every_option_is_described(fixtures):
     manual = (fixtures.parent / "docs/python.md").read_text("utf-8")
     for name in h5frames.Options.__annotations__:
         assert f"`{name}`" in manual and name in h5frames.Options.__doc__
+
+
+def test_help_shows_short_signatures():
+    """An evaluated alias such as `ArrayLike` would fill the screen with NumPy's private names."""
+    for documented in (h5frames.open, h5frames.follow, h5frames.FrameStack, h5frames.File, h5frames.Dataset):
+        assert "numpy._typing" not in pydoc.render_doc(documented)
 
 
 def test_the_stub_matches_the_native_module():
