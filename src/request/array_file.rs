@@ -1,7 +1,7 @@
 //! Arrays that users keep in files of their own, such as masks.
 
 use std::ffi::OsStr;
-use std::io::{BufReader, Cursor, Read, Seek};
+use std::io::{self, BufReader, Cursor, Read, Seek};
 use std::path::Path;
 
 use crate::buffer::Values;
@@ -19,6 +19,8 @@ pub use from_tiff::failure as tiff_failure;
 
 /// The longest header of an npy file that is read. NumPy's own limit is lower.
 const LONGEST_NPY_HEADER: u32 = 1 << 16;
+/// An npy file starts with these bytes, and then has one each for its major and its minor version.
+const NPY_MAGIC: &[u8] = b"\x93NUMPY";
 
 /// Whether a name is that of a `.npy` or `.tif` file, and so not that of an HDF5 source.
 pub fn is_array_file(source: &OsStr) -> bool {
@@ -94,12 +96,14 @@ pub struct NpyHeader {
 }
 
 impl NpyHeader {
+    /// Reads up to the first value. None if the file does not start as an npy file does.
     pub fn read(file: &mut impl Read) -> Option<Self> {
-        let mut start = [0; 8];
-        file.read_exact(&mut start).ok().filter(|()| start.starts_with(b"\x93NUMPY"))?;
-        let major_version = start[6];
-        let mut len = [0; 4];
-        file.read_exact(&mut len[..if major_version == 1 { 2 } else { 4 }]).ok()?;
+        let mut start = [0; NPY_MAGIC.len() + 2];
+        file.read_exact(&mut start).ok().filter(|()| start.starts_with(NPY_MAGIC))?;
+        let major_version = start[NPY_MAGIC.len()];
+        let len_size = if major_version == 1 { size_of::<u16>() } else { size_of::<u32>() };
+        let mut len = [0; size_of::<u32>()];
+        file.read_exact(&mut len[..len_size]).ok()?;
         let mut text = String::new();
         file.take(u32::from_le_bytes(len).min(LONGEST_NPY_HEADER).into()).read_to_string(&mut text).ok()?;
 
@@ -117,6 +121,7 @@ impl NpyHeader {
 pub fn from_npy(file: &mut impl Read, limits: &Limits) -> Result<StoredArray> {
     let NpyHeader { description, is_column_major, shape } =
         NpyHeader::read(file).ok_or_else(|| error!(Damaged, "this is not an npy file"))?;
+    // The description's first character is the byte order, and `b1` is a boolean.
     let dtype = match description.get(1..) {
         Some("b1") => Some(Dtype::U8),
         name => name.and_then(|name| name.parse::<Dtype>().ok()).filter(|dtype| !dtype.is_complex()),
@@ -125,7 +130,10 @@ pub fn from_npy(file: &mut impl Read, limits: &Limits) -> Result<StoredArray> {
         .ok_or_else(|| error!(Unsupported, "the array holds {description}, not real numbers or booleans"))?;
     check_size(&shape, limits)?;
     let mut values = Values::zeroed(dtype, &shape.iter().map(|&len| len as usize).collect::<Vec<_>>())?;
-    file.read_exact(values.as_bytes_mut())?;
+    file.read_exact(values.as_bytes_mut()).map_err(|error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => error!(Damaged, "the file ends before all of its {shape:?} values"),
+        _ => error.into(),
+    })?;
     if description.starts_with('>') {
         values.as_bytes_mut().chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
     }
@@ -162,6 +170,7 @@ mod from_tiff {
     use crate::error::{Error, Result, bail, ensure, error};
     use crate::limits::Limits;
 
+    /// A value of the tag `PhotometricInterpretation`.
     const WHITE_IS_ZERO: u16 = 0;
 
     pub fn failure(error: TiffError) -> Error {
@@ -189,17 +198,14 @@ mod from_tiff {
         );
         super::check_size(&[rows.into(), columns.into()], limits)?;
 
-        let shape @ [_, columns] = [rows as usize, columns as usize];
+        let shape = [rows as usize, columns as usize];
         let values = match decoder.read_image().map_err(failure)? {
             DecodingResult::U8(mut bytes) => {
                 if is_inverted {
                     bytes.iter_mut().for_each(|byte| *byte = !*byte);
                 }
                 if bits == 1 {
-                    let unpack = |row: &[u8]| {
-                        (0..columns).map(|at| row[at / 8] >> (7 - at % 8) & 1).collect::<Vec<_>>()
-                    };
-                    bytes = bytes.chunks(columns.div_ceil(8)).flat_map(unpack).collect();
+                    bytes = unpack_bits(&bytes, shape[1]);
                 }
                 Values::from_slice(&shape, &bytes)
             }
@@ -215,5 +221,11 @@ mod from_tiff {
             DecodingResult::F64(values) => Values::from_slice(&shape, &values),
         }?;
         Ok(StoredArray { values, is_boolean: bits == 1 })
+    }
+
+    /// Gives each pixel of a 1-bit image a byte. Each packed row starts a new byte, with its highest bit.
+    fn unpack_bits(packed: &[u8], columns: usize) -> Vec<u8> {
+        let rows = packed.chunks(columns.div_ceil(8));
+        rows.flat_map(|row| (0..columns).map(move |at| row[at / 8] >> (7 - at % 8) & 1)).collect()
     }
 }

@@ -110,6 +110,9 @@ fn crop(image: &Values, frame_shape: [u64; 2], rectangle: &[Range<u64>; 2]) -> R
     let [rows, columns] = rectangle.clone().map(|range| range.start as usize..range.end as usize);
     let size = image.dtype().size();
     let mut cropped = Values::zeroed(image.dtype(), &[rows.len(), columns.len()])?;
+    if columns.is_empty() {
+        return Ok(cropped);
+    }
     let from = image.as_bytes().chunks_exact(shape[1] * size).skip(rows.start);
     for (to, from) in cropped.as_bytes_mut().chunks_exact_mut(columns.len() * size).zip(from) {
         to.copy_from_slice(&from[columns.start * size..columns.end * size]);
@@ -119,8 +122,11 @@ fn crop(image: &Values, frame_shape: [u64; 2], rectangle: &[Range<u64>; 2]) -> R
 
 /// Whether the dark image may be subtracted in `float32`, which is quicker but rounds a large offset.
 fn is_narrow(dark: &ReferenceImage, [rows, columns]: [Side; 2], stored: Dtype) -> bool {
-    if Dtype::F32.holds(stored) || !stored.is_integer() {
-        return Dtype::F32.holds(stored);
+    if Dtype::F32.holds(stored) {
+        return true;
+    }
+    if !stored.is_integer() {
+        return false;
     }
     let mut levels = vec![0.0; columns.inside.count as usize];
     (0..rows.inside.count).all(|row| {
@@ -129,6 +135,7 @@ fn is_narrow(dark: &ReferenceImage, [rows, columns]: [Side; 2], stored: Dtype) -
     })
 }
 
+/// The dark image in a type of float. A level that the type cannot hold becomes NaN.
 fn subtrahend_of<T: Real>(dark: &ReferenceImage, window: [Side; 2]) -> Result<Values> {
     let mut levels = vec![0.0; window[1].inside.count as usize];
     image_of(window, |row, out: &mut [T]| {
@@ -139,6 +146,7 @@ fn subtrahend_of<T: Real>(dark: &ReferenceImage, window: [Side; 2]) -> Result<Va
     })
 }
 
+/// The flat image less the dark one, with NaN where that is not positive and finite.
 fn divisor_of(flat: &ReferenceImage, dark: Option<&ReferenceImage>, window: [Side; 2]) -> Result<Values> {
     let mut flat_levels = vec![0.0; window[1].inside.count as usize];
     let mut dark_levels = flat_levels.clone();
@@ -163,4 +171,10 @@ fn image_of<T: Real>([rows, columns]: [Side; 2], mut fill: impl FnMut(u64, &mut 
         fill(row, &mut pixels[first as usize..][..columns.inside.count as usize]);
     }
     Ok(image)
+}
+
+#[test]
+fn an_image_can_be_cropped_to_nothing() {
+    let image = Values::zeroed(Dtype::F32, &[4, 4]).unwrap();
+    assert_eq!(crop(&image, [4, 4], &[0..0, 0..0]).unwrap().shape(), [0, 0]);
 }

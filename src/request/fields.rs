@@ -110,8 +110,8 @@ impl Request {
         if let Some([rows, columns]) = self.size {
             ensure!(rows > 0 && columns > 0, Request, "the window of {rows}x{columns} is empty");
         }
-        let has_window = self.center.is_none() || self.size.is_some();
-        ensure!(has_window, Request, [Remedy::choose("size", "gives one")], "center needs a size");
+        let center_has_a_size = self.center.is_none() || self.size.is_some();
+        ensure!(center_has_a_size, Request, [Remedy::choose("size", "gives one")], "center needs a size");
         let is_rearranged =
             self.roi.is_some() || self.size.is_some() || self.bin > 1 || !self.orientation.is_as_stored();
         ensure!(
@@ -119,8 +119,13 @@ impl Request {
             Request,
             "chosen pixels cannot also be cropped, binned, transposed, flipped or shifted"
         );
-        let has_mask = !self.invert_mask || self.mask.is_some();
-        ensure!(has_mask, Request, [Remedy::choose("mask", "gives one")], "there is no mask to invert");
+        let inversion_has_a_mask = !self.invert_mask || self.mask.is_some();
+        ensure!(
+            inversion_has_a_mask,
+            Request,
+            [Remedy::choose("mask", "gives one")],
+            "there is no mask to invert"
+        );
         Ok(())
     }
 
@@ -204,6 +209,7 @@ impl Request {
             missing: self.missing,
             no_file_mask: self.no_file_mask,
             markers: self.markers,
+            keep_overloads: self.keep_overloads,
             ..Self::default()
         }
     }
@@ -233,22 +239,25 @@ impl Request {
         let stored = self.corrected_dtype(stored);
         let at_least_32_bits = Dtype::of(stored.kind(), stored.size().max(4)).unwrap_or(stored);
         let summed = if self.sums() { at_least_32_bits } else { stored };
-        self.dtype.unwrap_or(match self.invalid {
-            _ if self.sqrt => Dtype::F32,
-            Invalid::Nan if summed.is_integer() => summed.promoted(Dtype::F32).unwrap_or(Dtype::F64),
-            _ => summed,
-        })
+        if let Some(wanted) = self.dtype {
+            wanted
+        } else if self.sqrt {
+            Dtype::F32
+        } else if self.invalid == Invalid::Nan && summed.is_integer() {
+            summed.promoted(Dtype::F32).unwrap_or(Dtype::F64)
+        } else {
+            summed
+        }
     }
 
     /// The type in which prepared frames lose nothing, for results that are computed from them.
     pub(crate) fn exact_dtype(&self, stored: Dtype) -> Dtype {
         let stored = self.corrected_dtype(stored);
-        let summed = if self.sums() { stored.wide() } else { stored };
-        match self.sqrt {
-            true if stored == Dtype::F64 || self.dtype == Some(Dtype::F64) => Dtype::F64,
-            true => Dtype::F32,
-            false => summed,
+        if self.sqrt {
+            let is_wide = stored == Dtype::F64 || self.dtype == Some(Dtype::F64);
+            return if is_wide { Dtype::F64 } else { Dtype::F32 };
         }
+        if self.sums() { stored.wide() } else { stored }
     }
 }
 

@@ -30,10 +30,18 @@ impl AxisRange {
         Self::new(index, Some(index + 1))
     }
 
-    /// Its last index, if it has an end.
-    fn last(&self) -> Option<u64> {
-        let beyond_start = self.end?.saturating_sub(self.start).saturating_sub(1);
-        Some(self.start + beyond_start - beyond_start % self.step.max(1))
+    /// One more than its last index, if it has an end. That is 9 for `0:10:4`, and the start for an empty range.
+    fn stop(&self) -> Option<u64> {
+        let end = self.end?;
+        if end <= self.start {
+            return Some(self.start);
+        }
+        let unused = (end - 1 - self.start) % self.step.max(1);
+        Some(end - unused)
+    }
+
+    fn runs_forwards(&self) -> bool {
+        self.step > 0 && self.end.is_none_or(|end| self.start <= end)
     }
 
     /// Takes only every `step`th index.
@@ -47,7 +55,7 @@ impl AxisRange {
         let Self { start, end, step } = self;
         let end = end.unwrap_or(len.max(start));
         ensure!(
-            step > 0 && start <= end,
+            self.runs_forwards(),
             Request,
             "the range {start}:{end}:{step} runs backwards or stands still"
         );
@@ -173,26 +181,32 @@ impl Frames {
 
     /// Whether it names frames by their own numbers, each once and in order.
     pub(crate) fn is_ascending(&self) -> bool {
-        let is_before = |a: &AxisRange, b: &AxisRange| a.last().is_some_and(|last| last < b.start);
-        self.role.is_none() && self.ranges.is_sorted_by(is_before)
+        let is_before = |a: &AxisRange, b: &AxisRange| a.stop().is_some_and(|stop| stop <= b.start);
+        self.role.is_none()
+            && self.ranges.iter().all(AxisRange::runs_forwards)
+            && self.ranges.is_sorted_by(is_before)
     }
 
     /// One more than the last number of an ascending list, unless that runs to the end of the scan.
     pub(crate) fn end(&self) -> Option<u64> {
-        self.ranges.last().map_or(Some(0), |range| range.last().map(|last| last + 1))
+        self.ranges.last().map_or(Some(0), AxisRange::stop)
     }
 
     /// The numbers of an ascending list that lie within some bounds.
     pub(crate) fn spans_within(&self, bounds: Range<u64>) -> Result<Vec<Span>> {
         let passed =
-            self.ranges.partition_point(|range| range.last().is_some_and(|last| last < bounds.start));
+            self.ranges.partition_point(|range| range.stop().is_some_and(|stop| stop <= bounds.start));
         let begun = self.ranges[passed..].iter().take_while(|range| range.start < bounds.end);
-        let within = |range: &AxisRange| {
+        let mut spans = Vec::new();
+        for range in begun {
             let end = range.end.map_or(bounds.end, |end| end.min(bounds.end));
             let span = AxisRange { end: Some(end), ..*range }.span(bounds.end)?;
-            Ok(span.part(span.below(bounds.start)..span.count))
-        };
-        begun.map(within).filter(|span| !matches!(span, Ok(Span { count: 0, .. }))).collect()
+            let skipped = span.below(bounds.start);
+            if skipped < span.count {
+                spans.push(span.part(skipped..span.count));
+            }
+        }
+        Ok(spans)
     }
 }
 
@@ -268,4 +282,23 @@ impl fmt::Display for Frames {
             None => f.write_str(&ranges),
         }
     }
+}
+
+#[test]
+fn a_list_that_is_followed_ends_after_its_last_frame() {
+    let frames = |text: &str| text.parse::<Frames>().unwrap();
+    for (text, end) in
+        [("7", Some(8)), ("0:10:4", Some(9)), ("0,3:3", Some(3)), ("0:0", Some(0)), ("2:", None)]
+    {
+        assert!(frames(text).is_ascending(), "{text}");
+        assert_eq!(frames(text).end(), end, "{text}");
+    }
+    for text in ["3,3", "0:10:4,8", "2:,5", "5:3", "18446744073709551615:5", "darks"] {
+        assert!(!frames(text).is_ascending(), "{text}");
+    }
+    assert_eq!(
+        frames("0:10:4,9:").spans_within(3..11).unwrap(),
+        [Span { start: 4, step: 4, count: 2 }, (9..11).into()]
+    );
+    assert_eq!(frames("1::18446744073709551615").spans_within(2..5).unwrap(), []);
 }

@@ -85,7 +85,7 @@ impl<'a> Numbers<'a> {
     pub fn from_bytes(dtype: Option<Dtype>, shape: &[usize], bytes: &'a [u8]) -> Result<Self> {
         let numbers = Self::new(dtype, shape, Memory::Borrowed(bytes));
         let size = numbers.dtype.size();
-        ensure!(!numbers.dtype.is_complex(), Request, "the array must hold real numbers or booleans");
+        check_real(numbers.dtype)?;
         let expected = product(shape.iter().chain([&size]).map(|&len| len as u64))?;
         ensure!(
             bytes.len() as u64 == expected,
@@ -108,7 +108,7 @@ impl<'a> Numbers<'a> {
     }
 
     pub(super) fn of_stored(StoredArray { values, is_boolean }: StoredArray) -> Result<Self> {
-        ensure!(!values.dtype().is_complex(), Request, "the array must hold real numbers or booleans");
+        check_real(values.dtype())?;
         let shape = values.shape().to_vec();
         Ok(Self { dtype: values.dtype(), is_boolean, shape, memory: Memory::Owned(Arc::new(values)) })
     }
@@ -199,6 +199,11 @@ impl<'a> Numbers<'a> {
         });
         Ok(indices.into())
     }
+}
+
+fn check_real(dtype: Dtype) -> Result<()> {
+    ensure!(!dtype.is_complex(), Request, "the array must hold real numbers or booleans");
+    Ok(())
 }
 
 impl<'a, T: Number> From<&'a [T]> for Numbers<'a> {

@@ -177,7 +177,7 @@ impl Request {
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) -> Result<()> {
         let value = value.as_ref();
         let text = || value.to_str().ok_or_else(|| error!(Request, "the value is not UTF-8"));
-        let mut set = |setter: Setter| match setter {
+        let mut apply = |setter: Setter| match setter {
             Switch(field) => put(field(self), boolean(text()?)?),
             Text(set) => set(self, text()?),
             Path(set) => {
@@ -186,9 +186,9 @@ impl Request {
             }
             Array(field) => put(field(self), Some(ArrayInput::File(value.into()))),
         };
-        set(spec(name)?.setter).map_err(|error| match error.reason().starts_with(name) {
-            true => error,
-            false => error!(Request, "{name}: {}", error.reason()),
+        apply(spec(name)?.setter).map_err(|error| {
+            let names_the_option = error.reason().starts_with(name);
+            if names_the_option { error } else { error!(Request, "{name}: {}", error.reason()) }
         })
     }
 
@@ -211,6 +211,7 @@ fn spec(name: &str) -> Result<&'static OptionSpec> {
     })
 }
 
+/// Assigns and succeeds, so that a setter in the table can be one expression.
 fn put<T>(field: &mut T, value: T) -> Result<()> {
     *field = value;
     Ok(())

@@ -20,6 +20,7 @@ use crate::scan::{FrameList, Scan};
 #[derive(Clone, Copy, Debug)]
 pub struct Purpose {
     pub dtype: Dtype,
+    /// Whether the result must be told which pixels are valid.
     pub needs_validity: bool,
     /// A result is computed from them, so invalid pixels must be 0. The result also sees to its own orientation.
     pub computes: bool,
@@ -55,6 +56,7 @@ pub struct Plan {
     pub roots: Option<Dtype>,
     /// The type of the prepared frames.
     pub dtype: Dtype,
+    /// See [`Purpose::computes`].
     pub computes: bool,
     /// Whether invalid pixels become 0 as they are decoded.
     pub zeroes_invalid: bool,
@@ -62,6 +64,7 @@ pub struct Plan {
     pub tracks_validity: bool,
     /// What invalid pixels become at the end, if they are not that already.
     pub overwrite: Invalid,
+    /// Whether markers are on or off. None leaves that to the file.
     pub markers: Option<bool>,
     /// Whether values above the detector's `saturation_value` are valid.
     pub keeps_overloads: bool,
@@ -124,6 +127,7 @@ impl Plan {
         })
     }
 
+    /// Refuses a type in which invalid pixels cannot become NaN.
     pub fn check_has_nan(dtype: Dtype) -> Result<()> {
         let remedy = Remedy::set("dtype", "float32", "has");
         ensure!(!dtype.is_integer(), Request, [remedy], "{dtype} has no NaN for invalid pixels");
@@ -183,15 +187,17 @@ impl Plan {
 
     /// Whether frames can be decoded straight into the output.
     pub fn is_plain(&self) -> bool {
-        let is_prepared = self.sums() || self.roots.is_some() || !self.orientation.is_as_stored();
-        !(self.computes || is_prepared || self.tracks_validity || self.gathers)
+        !(self.computes || self.tracks_validity || self.has_later_steps())
     }
 
     /// Whether corrected frames can be written straight into the output.
     pub fn only_corrects(&self) -> bool {
-        let is_prepared =
-            self.sums() || self.roots.is_some() || !self.orientation.is_as_stored() || self.gathers;
-        self.correction.is_some() && self.dtype == Dtype::F32 && !is_prepared
+        self.correction.is_some() && self.dtype == Dtype::F32 && !self.has_later_steps()
+    }
+
+    /// Whether pixels are changed or moved after they have been decoded and corrected.
+    fn has_later_steps(&self) -> bool {
+        self.sums() || self.roots.is_some() || !self.orientation.is_as_stored() || self.gathers
     }
 
     /// The positions in `frames` of the stored frames that make some prepared ones.

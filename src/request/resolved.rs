@@ -93,6 +93,7 @@ impl Request {
         Ok([rows, columns])
     }
 
+    /// The rows and the columns that `roi` names, or else the whole frame's.
     fn rectangle(&self, scan: &Scan) -> Result<[Span; 2]> {
         let [rows, columns] = self.roi.unwrap_or([(..).into(); 2]);
         let [height, width] = scan.frame_shape;
@@ -111,11 +112,10 @@ impl Request {
     ) -> Result<Resolved> {
         let size = self.window_size(scan)?;
         let shape = scan.frame_shape;
-        let mask = self
-            .mask
-            .as_ref()
-            .map(|mask| UserMask::load(mask, self.invert_mask, &self.access, scan))
-            .transpose()?;
+        let mask = match &self.mask {
+            Some(mask) => Some(UserMask::load(mask, self.invert_mask, &self.access, scan)?),
+            None => None,
+        };
         if self.size.is_none() {
             return Ok(Resolved { frames, window: self.rectangle(scan)?.map(Side::of), center: None, mask });
         }
@@ -137,7 +137,10 @@ fn about(subject: &str, error: &Error) -> Error {
 
 fn beam_center(scan: &Scan) -> Result<[f64; 2]> {
     scan.geometry()?.beam_center.ok_or_else(|| {
-        let ways = [Remedy::choose("center", "takes a pixel"), Remedy::set("center", "auto", "finds one")];
-        ways.into_iter().fold(error!(Request, "the file has no beam centre"), Error::with_remedy)
+        error!(
+            Request,
+            [Remedy::choose("center", "takes a pixel"), Remedy::set("center", "auto", "finds one")],
+            "the file has no beam centre"
+        )
     })
 }

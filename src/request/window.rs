@@ -58,10 +58,12 @@ pub struct Side {
     pub inside: Span,
     /// How much of the window comes before them.
     pub before: u64,
+    /// The length of the window, with what lies outside the frame.
     pub len: u64,
 }
 
 impl Side {
+    /// A side that lies wholly in the frame.
     pub fn of(span: Span) -> Self {
         Self { inside: span.part(0..span.count), before: 0, len: span.count }
     }
@@ -80,6 +82,7 @@ impl Side {
         Self { inside, before: self.before.saturating_sub(range.start).min(len), len }
     }
 
+    /// Whether some of it lies outside the frame.
     pub fn is_padded(&self) -> bool {
         self.inside.count < self.len
     }

@@ -34,6 +34,7 @@ impl Arrangement<'_> {
     ) -> Result<()> {
         let Placement { pixels: [rows, columns], mut at, frame_stride } = placement;
         let single = |index| Axis { span: Span::single(index), stride: 0 };
+        // Every axis but that of the channels is set below.
         let mut region = Region { axes: self.shape.iter().map(|_| single(self.channel)).collect(), at };
         region.axes[self.order.pixel_axes()[1]] = columns;
         let scan_shape = self.order.scan_shape(self.shape);

@@ -28,7 +28,7 @@ impl Scan {
             return Ok((own == role).then(|| RoleFrames::Among(FrameList::up_to(self.len()).into())));
         }
         let mut among = FrameList::default();
-        let mut says_nothing = Vec::new();
+        let mut first_without_roles = None;
         for volume in self.by_series().map(|volumes| &volumes[0]) {
             match conventions::roles(volume.series.site()?)? {
                 Some(Roles::Keyed(keys)) => add_keyed(&mut among, &keys, volume, role)?,
@@ -36,14 +36,17 @@ impl Scan {
                     among.push(volume.series_frames.clone().into());
                 }
                 Some(Roles::Apart { .. }) => {}
-                None => says_nothing.push(volume),
+                None => first_without_roles = first_without_roles.or(Some(volume)),
             }
         }
         // To leave out the projections of one source would be a silent loss.
-        if let Some(silent) = says_nothing.first().filter(|_| role == Role::Projections && among.len() > 0) {
+        if let Some(volume) = first_without_roles
+            && role == Role::Projections
+            && among.len() > 0
+        {
             let error =
                 error!(Request, "unlike the other sources, it does not say which frames are projections");
-            return Err(error.in_file(silent.series.file.path()));
+            return Err(error.in_file(volume.series.file.path()));
         }
         match self.scan_apart(role)? {
             Some(apart) => {
@@ -86,8 +89,8 @@ impl Scan {
 /// Adds the frames of a volume's series that have the key of a role.
 fn add_keyed(list: &mut FrameList, keys: &Dataset, volume: &Volume, role: Role) -> Result<()> {
     let frames = volume.series_frames.clone();
-    let count = frames.end - frames.start;
-    // A scan that was ended early has keys for the frames that were planned.
+    let count = volume.series_len();
+    // More keys than frames are normal: a scan that was ended early has them for all that were planned.
     if keys.len() < count {
         return Err(keys.blame(error!(Damaged, "it has {} keys for {count} frames", keys.len())));
     }

@@ -10,6 +10,8 @@ use crate::hdf5::file::{Dataset, Group};
 
 /// A table has at most this many columns, and a matrix at most this many rows too.
 const TABLE_COLUMNS: u64 = 4;
+/// A matrix, such as a rotation, has at least this many rows and columns.
+const SMALLEST_MATRIX: u64 = 3;
 /// A table has at least this many times as many rows as columns.
 const TABLE_ELONGATION: u64 = 4;
 
@@ -60,9 +62,9 @@ impl Look {
         let short = rows.min(columns);
         let long = rows.max(columns);
         let is_float = dataset.datatype().dtype().is_some_and(|dtype| dtype.kind() == 'f');
-        let is_matrix = long == 1 || is_float && short >= 3 && long <= TABLE_COLUMNS;
-        let is_list = short == 1 || short <= TABLE_COLUMNS && long >= TABLE_ELONGATION * short;
-        is_matrix || self.scan_shape.is_empty() && is_list
+        let is_matrix = long == 1 || (is_float && short >= SMALLEST_MATRIX && long <= TABLE_COLUMNS);
+        let is_list = short == 1 || (short <= TABLE_COLUMNS && long >= TABLE_ELONGATION * short);
+        is_matrix || (self.scan_shape.is_empty() && is_list)
     }
 }
 
@@ -100,7 +102,7 @@ pub fn is_auxiliary(
     Ok(look.is_a_table(dataset) || conventions::is_auxiliary(holder, name)?)
 }
 
-/// Higher is likelier.
+/// How likely a dataset is to be the frames. The later ranks are the likelier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     Thin,

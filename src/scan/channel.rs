@@ -10,10 +10,11 @@ pub const MOST_CHANNELS: u64 = 1 << 14;
 /// How many channels an error lists.
 const MOST_LISTED: usize = 16;
 
+/// The channel that is read, among all those of its axis.
 #[derive(Clone)]
 pub struct Channel {
     pub index: u64,
-    /// Numbers, where the file gives no names.
+    /// The names of all the channels. They are numbers where the file gives none.
     pub names: Vec<String>,
 }
 
@@ -67,12 +68,11 @@ pub fn listed(holder: &Group, count: u64) -> Result<Option<Vec<String>>> {
 }
 
 fn unknown(wanted: &str, names: &[String]) -> Error {
-    let more = if names.len() > MOST_LISTED { ", ..." } else { "" };
-    let listed = names[..names.len().min(MOST_LISTED)].join(", ");
+    let listed = fields::abridged(names, MOST_LISTED);
     error!(
         ObjectNotFound,
         [Remedy::choose("channel", "takes one of those, or its index")],
-        "there is no channel {wanted}; the channels are {listed}{more}"
+        "there is no channel {wanted}; the channels are {listed}"
     )
 }
 

@@ -13,9 +13,11 @@ use crate::hdf5::file::Dataset;
 /// A plotted stack with fewer pixels in a frame than this may well be a counter on a scan of three axes.
 const FEWEST_CERTAIN_PIXELS: u64 = 128 * 128;
 
+/// Finds the frames beneath the group at the end of a way.
 pub fn discover(start: &Way, outline: &Outline) -> Result<Found> {
     let explain = |error| with_alternatives(error, start);
     let plot = nexus::default_plot(start)?;
+    // A plot that a detector's stack beats must not come back by way of a usual path.
     let mut beaten = None;
     if let Some(found) = plot.signal().map_err(explain)? {
         match standing(&found, true, outline)? {
@@ -26,8 +28,8 @@ pub fn discover(start: &Way, outline: &Outline) -> Result<Found> {
     }
     let usual = |way: &Way| -> Result<Option<Found>> {
         let Some(found) = conventions::usual_frames(way).map_err(explain)? else { return Ok(None) };
-        let is_beaten =
-            beaten.is_some() && found.id() == beaten || standing(&found, false, outline)? == Standing::Beaten;
+        let is_the_beaten_plot = beaten.is_some() && found.id() == beaten;
+        let is_beaten = is_the_beaten_plot || standing(&found, false, outline)? == Standing::Beaten;
         Ok((!is_beaten).then_some(found))
     };
     if let Some(found) = usual(&plot.way)? {

@@ -19,6 +19,7 @@ pub fn optional<T>(found: Result<T>) -> Result<Option<T>> {
     }
 }
 
+/// The group at a path. None if nothing is there, or something else.
 pub fn group(parent: &Group, path: &str) -> Result<Option<Group>> {
     match optional(parent.get(path))? {
         Some(Object::Group(group)) => Ok(Some(group)),
@@ -26,6 +27,7 @@ pub fn group(parent: &Group, path: &str) -> Result<Option<Group>> {
     }
 }
 
+/// The dataset at a path. None if nothing is there, or something else.
 pub fn dataset(parent: &Group, path: &str) -> Result<Option<Dataset>> {
     match optional(parent.get(path))? {
         Some(Object::Dataset(dataset)) => Ok(Some(dataset)),
@@ -38,9 +40,20 @@ pub fn last_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+/// A path without its last name. That is empty for what lies in the root.
+pub fn parent_path(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(parent, _)| parent)
+}
+
 /// The runs of letters in a text, in lower case: `EIGER2_4m` has `eiger` and `m`.
 pub fn words(text: &str) -> impl Iterator<Item = String> {
     text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_lowercase)
+}
+
+/// Lists the first `most` of some names for a message, with dots for any others.
+pub fn abridged(names: &[String], most: usize) -> String {
+    let more = if names.len() > most { ", ..." } else { "" };
+    names[..names.len().min(most)].join(", ") + more
 }
 
 /// An attribute's strings, whether it is a scalar or an array.
@@ -90,6 +103,7 @@ pub fn number(dataset: &Dataset) -> Result<Option<f64>> {
     Ok(Some(first))
 }
 
+/// The [`number`] in the dataset at a path.
 pub fn number_at(parent: &Group, path: &str) -> Result<Option<f64>> {
     match dataset(parent, path)? {
         Some(dataset) => number(&dataset),

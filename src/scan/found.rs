@@ -1,6 +1,7 @@
 //! Frames that have been found, or named.
 
 use super::fields;
+use super::outline::ObjectId;
 use super::way::Way;
 use crate::error::{ErrorKind, Result};
 use crate::hdf5::file::{Dataset, Link, Object};
@@ -28,7 +29,7 @@ impl Found {
     }
 
     /// What tells its dataset from any other, if it has only one.
-    pub fn id(&self) -> Option<(usize, u64)> {
+    pub fn id(&self) -> Option<ObjectId> {
         if let Stored::Dataset(dataset) = &self.store { Some(dataset.stored.place.id()) } else { None }
     }
 
@@ -65,6 +66,7 @@ pub fn follow(way: &Way, name: &str) -> Result<Option<Object>> {
     })
 }
 
+/// Whether a dataset has plain numbers on two axes or more.
 pub fn holds_images(dataset: &Dataset) -> bool {
     dataset.shape().len() >= 2 && dataset.datatype().dtype().is_some()
 }

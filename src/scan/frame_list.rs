@@ -52,6 +52,7 @@ impl FrameList {
         })
     }
 
+    /// The numbers of the frames at these positions.
     pub fn numbers(&self, positions: Range<u64>) -> impl Iterator<Item = u64> + '_ {
         self.spans(positions).flat_map(|(_, span)| (0..span.count).map(move |i| span.at(i)))
     }
@@ -64,6 +65,7 @@ impl FrameList {
         })
     }
 
+    /// The number of the frame at a position, which must be in the list.
     pub fn at(&self, position: u64) -> u64 {
         self.numbers(position..position + 1).next().unwrap_or(0)
     }

@@ -95,16 +95,17 @@ impl Lines {
         Self { value, frame_shape, has_full_row: false, full_columns: None }
     }
 
-    /// A line of one pixel, as a strip detector has, shows nothing.
+    /// Looks at the next whole rows. A line of one pixel, as a strip detector has, shows nothing.
     fn add<T: Real>(&mut self, rows: &[T]) {
         let [height, width] = self.frame_shape;
-        let is_it = |pixel: &T| pixel.to_f64() == self.value;
+        let has_the_value = |pixel: &T| pixel.to_f64() == self.value;
         for row in rows.chunks(width as usize) {
-            self.has_full_row |= width > 1 && row.iter().all(is_it);
+            self.has_full_row |= width > 1 && row.iter().all(has_the_value);
             match &mut self.full_columns {
-                Some(columns) => columns.retain(|&column| is_it(&row[column])),
+                Some(columns) => columns.retain(|&column| has_the_value(&row[column])),
                 None if height > 1 => {
-                    self.full_columns = Some((0..row.len()).filter(|&column| is_it(&row[column])).collect());
+                    self.full_columns =
+                        Some((0..row.len()).filter(|&column| has_the_value(&row[column])).collect());
                 }
                 None => {}
             }

@@ -62,6 +62,7 @@ pub struct Share<'a> {
 }
 
 impl Scan {
+    /// Numbers the frames of some volumes one after another, and checks that they go together.
     pub(super) fn join(context: &Arc<Context>, mut volumes: Vec<Volume>, options_hash: u64) -> Result<Self> {
         let limits = &context.access.limits;
         within!(limits, sources, volumes.len(), "the stack has {} datasets", volumes.len());
@@ -74,11 +75,7 @@ impl Scan {
             len = volume.frames.end;
             let promote = || {
                 ensure!(!own_shape.contains(&0), Damaged, "its frames are empty");
-                ensure!(
-                    own_shape == frame_shape,
-                    Request,
-                    "its frames are {own_shape:?}, but those before it are {frame_shape:?}"
-                );
+                check_same_shape(own_shape, frame_shape)?;
                 within!(limits, frame_pixels, product(own_shape)?, "a frame of {own_shape:?} is huge");
                 within!(limits, frames, len, "the stack has {len} frames");
                 let promoted = dtype.promoted(own_dtype);
@@ -90,7 +87,7 @@ impl Scan {
                 volume.opened().map_or(&volume.series.holder().place, |dataset| &dataset.stored.place);
             dtype = promote().map_err(|error| place.blame(error))?;
         }
-        for series in volumes.chunk_by_mut(|a, b| Arc::ptr_eq(&a.series, &b.series)) {
+        for series in volumes.chunk_by_mut(Volume::is_of_same_series) {
             let frames = series[0].frames.start..series[series.len() - 1].frames.end;
             series.iter_mut().for_each(|volume| volume.series_frames = frames.clone());
         }
@@ -131,7 +128,7 @@ impl Scan {
 
     /// The volumes of each series.
     pub fn by_series(&self) -> impl Iterator<Item = &[Volume]> {
-        self.volumes.chunk_by(|a, b| Arc::ptr_eq(&a.series, &b.series))
+        self.volumes.chunk_by(Volume::is_of_same_series)
     }
 
     /// For each series, the leading axes that were flattened into its frames.
@@ -255,11 +252,12 @@ impl Scan {
     ) -> Result<Option<Vec<u32>>> {
         let mut joined: Option<Vec<u32>> = None;
         for mask in volume.masks(self.frame_shape)? {
-            let flags = match frame {
-                _ if !mask.is_per_frame => mask.plane(0, pixels)?,
-                Some(frame) => mask.plane(frame - volume.series_frames.start, pixels)?,
+            let plane = match frame {
+                _ if !mask.is_per_frame => 0,
+                Some(frame) => frame - volume.series_frames.start,
                 None => continue,
             };
+            let flags = mask.plane(plane, pixels)?;
             match &mut joined {
                 Some(joined) => joined.iter_mut().zip(flags).for_each(|(joined, flags)| *joined |= flags),
                 None => joined = Some(flags),
@@ -272,6 +270,12 @@ impl Scan {
     pub fn whole_frame(&self) -> [Span; 2] {
         self.frame_shape.map(|len| (0..len).into())
     }
+}
+
+/// Refuses frames that have another shape than those before them in the scan.
+pub(super) fn check_same_shape(own: [u64; 2], before: [u64; 2]) -> Result<()> {
+    ensure!(own == before, Request, "its frames are {own:?}, but those before it are {before:?}");
+    Ok(())
 }
 
 /// The shape and the type of a volume's frames, as far as they are known without opening it.
@@ -298,12 +302,8 @@ impl Hash for Scan {
                     .hash(hasher),
             }
         }
-        // These decide which files the names inside a file lead to.
-        self.first_series()
-            .file
-            .stored()
-            .path()
-            .map(|file| self.context.permitted_folders(file))
-            .hash(hasher);
+        // The permitted folders decide which files the names inside a file lead to.
+        let first_file = self.first_series().file.stored().path();
+        first_file.map(|file| self.context.permitted_folders(file)).hash(hasher);
     }
 }

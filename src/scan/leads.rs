@@ -2,8 +2,8 @@
 
 use super::patterns::{is_pattern, matching};
 use super::way::Way;
-use crate::error::{Result, error};
-use crate::hdf5::file::{Dataset, Group, Link, Object};
+use crate::error::{Error, Result, error};
+use crate::hdf5::file::{Dataset, File, Group, Link, Object};
 use crate::limits::within;
 
 /// Part of the way to what a path names.
@@ -62,8 +62,13 @@ pub fn expand(root: &Group, path: &str) -> Result<Vec<Lead>> {
     Ok(leads)
 }
 
+/// The error for a path or a pattern whose leads end at no dataset.
+pub fn no_dataset(file: &File, path: &str) -> Error {
+    error!(ObjectNotFound, "no dataset has the name or matches the pattern {path}").in_file(file.path())
+}
+
 impl Lead {
-    /// None if a guess lacks a link. A link that dangles is an error.
+    /// Goes to its end. None if a pattern led here and the rest does not exist. A link that dangles is an error.
     pub fn follow(&self) -> Result<Option<End>> {
         let mut end = match &self.link {
             Some(link) => End::after(self.way.clone(), link)?,

@@ -5,15 +5,16 @@ use crate::dtype::{Dtype, Real, with_real};
 use crate::hdf5::file::Dataset;
 use crate::hdf5::read::Unremarkable;
 
+// These are the registered numbers of the filters that photon-counting detectors use.
 const LZ4: u16 = 32004;
 const BITSHUFFLE: u16 = 32008;
 
 /// A rule for the markers of one series. NaN is always one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Markers {
-    /// There is no other.
+    /// Nothing but NaN is a marker.
     Off,
-    /// Every value is one that some detector writes as such, and so is any beyond this detector's limits.
+    /// Every value that any detector uses as a marker is one, and so is any beyond this detector's limits.
     On(Detector),
     /// The detector decides, and else the gaps of the scan's first frame, if they have been looked for.
     ByFile(Detector, Option<Gaps>),
@@ -29,6 +30,7 @@ pub struct Gaps {
 /// The values of one dataset that are counts.
 #[derive(Clone, Copy, Debug)]
 pub struct Counts {
+    /// The lowest and the highest, where the values are integers.
     pub integers: Unremarkable,
     /// The lowest and the highest, where the values are floats.
     pub floats: [f64; 2],
@@ -36,6 +38,7 @@ pub struct Counts {
     pub doubt: Option<Doubt>,
 }
 
+/// Why it is not known whether 255 or 65535 is a marker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Doubt {
     /// The first frame has not been looked at. That is worth doing only once such a value is met.
@@ -65,6 +68,7 @@ impl Markers {
         let highest = highest(stored);
         // A conversion from a float stops at the ends of the range, so an infinite bound stays no bound.
         let mut integers = Unremarkable { low: low.ceil() as i128, high: high.floor() as i128 };
+        // An underload that no value of the type reaches cannot be meant for these values.
         if integers.low > highest {
             integers.low = i128::MIN;
         }

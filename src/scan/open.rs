@@ -12,7 +12,7 @@ use super::outline::Outline;
 use super::series::Opening;
 use super::sources;
 use super::volume::Volume;
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::executor;
 use crate::hdf5::file::{Access, Context, File};
 use crate::storage::MOST_IN_FLIGHT;
@@ -38,23 +38,20 @@ impl ScanOptions {
 }
 
 impl Scan {
+    /// Opens the sources that some names stand for, and joins their frames in that order.
     pub fn open(names: &[OsString], access: Access, options: &ScanOptions) -> Result<Self> {
         let context = Context::new(Access { shows_losses: true, ..access });
         context.pool.opening(|| {
             let sources = sources::pair(&context, names, &options.datasets)?;
             let opening = options.opening()?;
             let volumes = in_parallel(&context, context.threads(), &sources, |source, threads| {
-                volumes_at(
-                    &context.open(&source.file)?,
-                    source.path.as_deref().unwrap_or("/"),
-                    &opening,
-                    threads,
-                )
+                volumes_at(&context.open(&source.file)?, source.path_or_root(), &opening, threads)
             })?;
             Self::of_volumes(&context, volumes, options)
         })
     }
 
+    /// The same for a file that is open already.
     pub fn in_file(file: &File, options: &ScanOptions) -> Result<Self> {
         let file = file.with_access(Access { shows_losses: true, ..file.context().access.clone() })?;
         let everywhere = ["/".to_owned()];
@@ -75,6 +72,9 @@ impl Scan {
     }
 }
 
+/// The volumes of each dataset or group that a path or a pattern names in a file. There is at least one.
+///
+/// `threads` is 0 where the caller is one of many threads already.
 pub(super) fn volumes_at(
     file: &File,
     path: &str,
@@ -91,8 +91,7 @@ pub(super) fn volumes_at(
         Volume::all(file, &found, opening, threads)
     })?;
     if volumes.is_empty() {
-        return Err(error!(ObjectNotFound, "no dataset has the name or matches the pattern {path}")
-            .in_file(file.path()));
+        return Err(leads::no_dataset(file, path));
     }
     Ok(volumes)
 }
@@ -112,6 +111,7 @@ fn in_parallel<T: Sync>(
     let is_distant = context.pool.distance.is_distant();
     let together =
         if is_distant { (rest.len() / MOST_IN_FLIGHT).clamp(1, OPENED_TOGETHER) } else { OPENED_TOGETHER };
+    // The threads go either to the items or, where those are few, to the files within each.
     let (own_threads, inner_threads) = match threads {
         0 => (1, 0),
         _ if rest.len() <= together => (1, threads),
@@ -119,8 +119,8 @@ fn in_parallel<T: Sync>(
     };
     let open_some =
         |items: &[T]| items.iter().map(|item| open(item, inner_threads)).collect::<Result<Vec<_>>>();
-    volumes.extend(
-        executor::map(own_threads, rest.chunks(together), open_some)?.into_iter().flatten().flatten(),
-    );
+    for of_some_items in executor::map(own_threads, rest.chunks(together), open_some)? {
+        volumes.extend(of_some_items.into_iter().flatten());
+    }
     Ok(volumes)
 }

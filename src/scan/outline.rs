@@ -12,7 +12,7 @@ use crate::lock::{lock, remembered};
 const METADATA_NAMES: [&str; 4] = ["instrument", "detector", "beam", "monochromator"];
 
 /// What tells one object of the open files from any other.
-type ObjectId = (usize, u64);
+pub type ObjectId = (usize, u64);
 
 /// The nodes of one scan's files.
 #[derive(Default)]
@@ -39,6 +39,7 @@ pub struct Listed {
 }
 
 impl Outline {
+    /// The node of a group that a link with this name has led to.
     pub fn node(&self, name: &str, group: &Group) -> Result<Arc<Node>> {
         let key = (group.place.id(), name.to_owned());
         if let Some(known) = lock(&self.0).get(&key) {
@@ -87,11 +88,16 @@ impl Node {
     pub fn detectors(&self) -> Result<&[Listed]> {
         let list = || {
             let mut listing = Vec::new();
+            // Many subentries may link to one instrument, which must not be listed again for each.
+            let mut seen_instruments = HashSet::new();
             let mut seen = HashSet::new();
             let subentries = self.children("NXsubentry")?;
             for subentry in std::iter::once(None).chain(subentries.iter().map(Some)) {
                 let entry = subentry.map_or(self, Arc::as_ref);
                 for instrument in entry.children("NXinstrument")?.iter() {
+                    if !seen_instruments.insert(instrument.id()) {
+                        continue;
+                    }
                     for detector in instrument.children("NXdetector")?.iter() {
                         if seen.insert(detector.id()) {
                             listing.push(Listed { detector: detector.clone(), subentry: subentry.cloned() });
@@ -104,6 +110,7 @@ impl Node {
         remembered(&self.detectors, list).map(Vec::as_slice)
     }
 
+    /// The groups in it. A link that cannot be followed is passed over.
     fn list(&self) -> Result<Vec<Arc<Self>>> {
         let is_metadata = |link: &Link| {
             link.target_file().is_none() || METADATA_NAMES.iter().any(|name| link.name().starts_with(name))

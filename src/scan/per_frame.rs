@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::cast_slice_mut;
@@ -34,6 +33,7 @@ struct Column {
     frames: Range<u64>,
     /// How many of its entries come before those of the frames.
     skipped: u64,
+    /// How many entries it has in all.
     entries: u64,
     /// How many values an entry has.
     width: u64,
@@ -55,6 +55,7 @@ impl Scan {
         let dtype = if group > 1 { Dtype::F64 } else { dtype };
 
         let entry_bytes = width as usize * dtype.size();
+        // Each column is read when it is first needed, and is kept with the number of its first entry.
         let mut read: Vec<Option<(u64, Values)>> = columns.iter().map(|_| None).collect();
         let spans = || frames.spans(0..frames.len()).map(|(_, span)| span);
         let lowest = spans().map(|span| span.start).min().unwrap_or(0);
@@ -72,9 +73,8 @@ impl Scan {
                 unread => {
                     let last = column.entry_of(highest.min(column.frames.end - 1)).min(column.entries - 1);
                     self.refuse_unwritten(column, last)?;
-                    unread.insert(
-                        column.read(column.entry_of(lowest.max(column.frames.start))..last + 1, dtype)?,
-                    )
+                    let first = column.entry_of(lowest.max(column.frames.start));
+                    unread.insert(column.read(first..last + 1, dtype)?)
                 }
             };
             picked.extend(&values.as_bytes()[(entry - *first) as usize * entry_bytes..][..entry_bytes])?;
@@ -105,19 +105,18 @@ impl Scan {
 
     /// The datasets that a source names, in the order of their frames. There is at least one.
     fn columns(&self, source: &OsStr) -> Result<Vec<Column>> {
-        let mut columns = Vec::new();
-        if Source::parse(source).path.is_some() {
+        let parsed = Source::parse(source);
+        if let Some(path) = &parsed.path {
             let mut found = Vec::new();
             for source in sources::expand(&self.context, &[source.to_owned()])? {
-                found.extend(matches(
-                    &self.context.open(&source.file)?,
-                    source.path.as_deref().unwrap_or("/"),
-                )?);
+                found.extend(matches(&self.context.open(&source.file)?, source.path_or_root())?);
             }
             let skipped = self.followed.as_ref().map(|followed| followed.first);
-            return share_out(found, &self.volumes, is_pattern(&source.to_string_lossy()), skipped);
+            return share_out(found, &self.volumes, parsed.has_file_pattern() || is_pattern(path), skipped);
         }
+        // A name without `::` is a path in each of the scan's own files.
         let path = source.to_string_lossy();
+        let mut columns = Vec::new();
         for volumes in self.volumes.chunk_by(|a, b| a.series.file.id() == b.series.file.id()) {
             let found = matches(&volumes[0].series.file, &path)?;
             columns.extend(share_out(found, volumes, is_pattern(&path), self.followed.as_ref().map(|_| 0))?);
@@ -135,8 +134,7 @@ fn matches(file: &File, path: &str) -> Result<Vec<Match>> {
         }
     }
     if found.is_empty() {
-        let error = error!(ObjectNotFound, "no dataset has the name or matches the pattern {path}");
-        return Err(error.in_file(file.path()));
+        return Err(leads::no_dataset(file, path));
     }
     Ok(found)
 }
@@ -154,8 +152,7 @@ fn share_out(
     skipped: Option<u64>,
 ) -> Result<Vec<Column>> {
     let all = volumes[0].frames.start..volumes[volumes.len() - 1].frames.end;
-    let series: Vec<&Volume> =
-        volumes.chunk_by(|a, b| Arc::ptr_eq(&a.series, &b.series)).map(|of_one| &of_one[0]).collect();
+    let series: Vec<&Volume> = volumes.chunk_by(Volume::is_of_same_series).map(|of_one| &of_one[0]).collect();
     if let [(_, only)] = &found[..]
         && (!is_pattern || series.len() == 1)
     {
@@ -178,7 +175,7 @@ fn share_out(
     for (number, (_, dataset)) in found.iter().enumerate() {
         let paired = series.get(number).filter(|_| found.len() == series.len());
         let len = match paired {
-            Some(volume) => volume.series_frames.end - volume.series_frames.start,
+            Some(volume) => volume.series_len(),
             None => dataset.shape().first().copied().unwrap_or(1),
         };
         let column =
@@ -231,7 +228,8 @@ impl Column {
         let scan_shape = volume.opened().map(|frames| volume.series.scan_shape(frames)).unwrap_or_default();
         let line = scan_shape.get(1..).unwrap_or_default();
         let has_lines = shape.get(1..).is_some_and(|rest| rest.starts_with(line));
-        let axes = exact.unwrap_or(if has_lines { 1 + line.len() } else { shape.len().min(1) });
+        let likeliest = if has_lines { 1 + line.len() } else { shape.len().min(1) };
+        let axes = exact.unwrap_or(likeliest);
         let column = Self {
             dataset: dataset.clone(),
             frames,
@@ -264,6 +262,7 @@ impl Column {
         Ok((rows.start * per_row, self.dataset.read_values(&[rows.into()], Some(dtype))?))
     }
 
+    /// The error for a frame that comes after its last entry.
     fn ends_early(&self, may_grow: bool) -> Error {
         if may_grow {
             return self.dataset.blame(error!(Missing, "it has only {} entries", self.entries));

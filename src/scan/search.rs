@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::candidate::{Claims, Form, Look, Rank, is_auxiliary};
-use super::fields;
+use super::fields::{self, abridged};
 use super::found::Found;
+use super::outline::ObjectId;
 use super::way::Way;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::hdf5::file::{Dataset, Entry, File, Group, Object};
@@ -35,7 +36,7 @@ pub struct Search {
     start: Way,
     candidates: Vec<Candidate>,
     /// Where each dataset is among the candidates, since several links may lead to it.
-    by_id: HashMap<(usize, u64), usize>,
+    by_id: HashMap<ObjectId, usize>,
     /// The paths of the tables and the like that were passed over.
     passed_over: Vec<String>,
     /// The paths of the arrays whose elements are records, which may be images of a kind that cannot be read.
@@ -64,7 +65,7 @@ impl Search {
         let limits = start.group().file().limits();
         let mut groups = vec![(String::new(), start.group().clone())];
         // An id is only unique while its file is open, so the files are kept.
-        let mut seen: HashMap<(usize, u64), File> = HashMap::new();
+        let mut seen: HashMap<ObjectId, File> = HashMap::new();
         let mut steps = 0u64;
         while search.candidates.is_empty() && search.absent.is_empty() && !groups.is_empty() {
             for (prefix, group) in std::mem::take(&mut groups) {
@@ -90,6 +91,7 @@ impl Search {
         Ok(search)
     }
 
+    /// Notes what one link leads to. `path` leads to it from where the search started.
     fn consider(&mut self, path: &str, entry: Entry) -> Result<()> {
         let Entry { parent: holder, link, object, .. } = entry;
         let name = link.name();
@@ -215,6 +217,7 @@ impl Search {
         format!("{path} {:?}", candidate.dataset.shape())
     }
 
+    /// The error for a search that has found no candidate, with what came closest.
     fn nothing(&self) -> Error {
         let mut error = error!(ObjectNotFound, "there are no frames in {}", self.start.group().path());
         match &self.unreadable {
@@ -238,6 +241,5 @@ impl Search {
 }
 
 fn list(items: &[String]) -> String {
-    let more = if items.len() > MOST_LISTED { ", ..." } else { "" };
-    items[..items.len().min(MOST_LISTED)].join(", ") + more
+    abridged(items, MOST_LISTED)
 }

@@ -43,7 +43,7 @@ pub struct Series {
     pub axes: StatedAxes,
     pub channel: Option<Channel>,
     opening: Arc<Opening>,
-    /// It holds the darks or the flats of another series, whose site it has.
+    /// Whether it holds the darks or the flats of another series, whose site it has.
     is_beside: bool,
     // A plain read needs none of these, so each is worked out when it is first asked for.
     site: OnceLock<Site>,
@@ -64,6 +64,7 @@ impl Series {
             name: found.name.clone(),
             reason: found.reason,
             sample: sample.clone(),
+            // Without a dataset to look at, the frames are taken to be a plain stack.
             axes: StatedAxes::usual(3),
             channel: None,
             opening: opening.clone(),

@@ -1,8 +1,9 @@
 //! Where some frames lie: the entries that they are in, and the groups that describe their detector.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::fields::last_name;
+use super::fields::{last_name, parent_path};
 use super::outline::{Listed, Node, Outline};
 use super::way::Way;
 use crate::error::Result;
@@ -84,9 +85,13 @@ impl Site {
     /// The groups of a class that are in the entries, or in their instruments or samples.
     pub fn components(&self, class: &'static str) -> Result<Vec<Arc<Node>>> {
         let mut found = Vec::new();
+        // Many subentries may link to one instrument, which must not be listed again for each.
+        let mut seen = HashSet::new();
         for entry in &self.entries {
             for parent in [entry.children("NXinstrument")?, entry.children("NXsample")?].concat() {
-                found.extend_from_slice(&parent.children(class)?);
+                if seen.insert(parent.id()) {
+                    found.extend_from_slice(&parent.children(class)?);
+                }
             }
             found.extend_from_slice(&entry.children(class)?);
         }
@@ -97,7 +102,7 @@ impl Site {
     fn ways(&self) -> Result<Vec<Way>> {
         let mut places = vec![(self.holder().file(), self.holder().path())];
         if let Some(frames) = &self.frames {
-            places.push((frames.file(), frames.path().rsplit_once('/').map_or("", |(parent, _)| parent)));
+            places.push((frames.file(), parent_path(frames.path())));
         }
         let mut ways = vec![self.way.clone()];
         for (file, path) in places {
@@ -118,11 +123,13 @@ impl Site {
         self.detector_groups().any(|known| known.file().id() == listed.detector.group.file().id())
     }
 
+    /// Whether the frames are a detector's dataset `data`.
     fn is_data_of(&self, detector: &Node) -> bool {
         let Some(frames) = &self.frames else { return false };
         detector.data().is_some_and(|data| data.stored.place.id() == frames.stored.place.id())
     }
 
+    /// Takes a detector for the frames' own, with the subentry that it is in.
     fn adopt(&mut self, listed: &Listed) {
         add(&mut self.detectors, &listed.detector);
         if let Some(subentry) = &listed.subentry {
@@ -141,6 +148,7 @@ impl Site {
             self.is_certain = true;
             return self.adopt(namesake);
         }
+        // Frames in a group called `data` are the entry's main result, so they are its main detector's.
         let is_main_data = self.detectors.is_empty() && ways.iter().any(|way| way.name() == "data");
         let guess = match listing {
             [only] if is_main_data || only.detector.data().is_none() => Some(only),
@@ -154,6 +162,7 @@ impl Site {
     }
 }
 
+/// Adds a node to a list that does not have its group yet.
 fn add(nodes: &mut Vec<Arc<Node>>, node: &Arc<Node>) {
     if nodes.iter().all(|known| known.id() != node.id()) {
         nodes.push(node.clone());
@@ -175,7 +184,9 @@ pub fn entries_on(way: &Way, outline: &Outline) -> Result<Vec<Arc<Node>>> {
     let mut entries = Vec::new();
     for step in way.backwards() {
         let node = outline.node(step.name(), step.group())?;
-        if step.depth() == way.depth().min(1) || matches!(&*node.class, "NXentry" | "NXsubentry") {
+        // A way that ends at the root has only that to offer.
+        let is_outermost = step.depth() == way.depth().min(1);
+        if is_outermost || matches!(&*node.class, "NXentry" | "NXsubentry") {
             entries.push(node);
         }
     }

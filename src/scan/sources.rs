@@ -42,6 +42,7 @@ impl Source {
         let splits = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(b"::"));
         let Some(first) = splits.clone().next() else { return Self { file: name.into(), path: None } };
         let exists = |len: &usize| is_on_disk && path_from(&bytes[..*len]).is_file();
+        // The longest start of the name that is a file wins, since a file's own name may have `::` in it.
         let at = splits.chain([bytes.len()]).rfind(exists).unwrap_or(first);
         Self { file: path_from(&bytes[..at]), path: bytes.get(at + 2..).map(text) }
     }
@@ -51,10 +52,7 @@ impl Source {
     /// `*`, `?` and `[...]` make a pattern, unless a file exists under that very name. A URL stands for itself:
     /// its patterns take [`OpenOptions::expand`](crate::OpenOptions::expand).
     pub fn files(&self) -> Result<Vec<PathBuf>> {
-        if is_url(&self.file)
-            || !is_pattern(&self.file.to_string_lossy())
-            || self.file.symlink_metadata().is_ok()
-        {
+        if is_url(&self.file) || !self.has_file_pattern() {
             return Ok(vec![self.file.clone()]);
         }
         let mut found = vec![PathBuf::new()];
@@ -68,6 +66,25 @@ impl Source {
         }
         Ok(found)
     }
+
+    /// Whether its file is a pattern. The host and the query of a URL are none, whatever characters they have.
+    pub(super) fn has_file_pattern(&self) -> bool {
+        match Url::of(&self.file) {
+            Some(url) => is_pattern(host_and_path(url).1),
+            None => is_pattern(&self.file.to_string_lossy()) && self.file.symlink_metadata().is_err(),
+        }
+    }
+
+    /// Its path, or that of the root if it has none.
+    pub(super) fn path_or_root(&self) -> &str {
+        self.path.as_deref().unwrap_or("/")
+    }
+}
+
+/// Cuts a URL's place after its host. A member at the top of an archive has no host.
+fn host_and_path(url: Url<'_>) -> (&str, &str) {
+    let host_len = if url.folder().is_empty() { 0 } else { url.host().len() };
+    url.place.split_at(host_len)
 }
 
 /// What one component of a pattern stands for in a folder. As in a shell, `*` does not match a leading dot.
@@ -93,8 +110,7 @@ fn matches_in(folder: &Path, component: &OsStr) -> Result<Vec<PathBuf>> {
 
 /// The URLs that a URL stands for, by the rules for files on disk. Its host is never a pattern.
 fn urls_matching(pool: &Pool, url: Url) -> Result<Vec<PathBuf>> {
-    let host_len = if url.folder().is_empty() { 0 } else { url.host().len() };
-    let (host, path) = url.place.split_at(host_len);
+    let (host, path) = host_and_path(url);
     if !is_pattern(path) || matches!(pool.stamp_of(Path::new(url.text)), Ok(Some(_))) {
         return Ok(vec![url.text.into()]);
     }
@@ -116,12 +132,10 @@ fn urls_matching(pool: &Pool, url: Url) -> Result<Vec<PathBuf>> {
             names = matching(component, names, |name| name.into());
             names.dedup();
             for name in names {
-                let place = url.child(folder, &name);
-                inside.push(
-                    place.ok_or_else(|| {
-                        error!(Unsupported, "{name:?} matches, but cannot be part of a URL")
-                    })?,
-                );
+                let Some(place) = url.child(folder, &name) else {
+                    bail!(Unsupported, "{name:?} matches, but cannot be part of a URL");
+                };
+                inside.push(place);
             }
         }
         found = inside;
@@ -172,15 +186,25 @@ pub fn pair(context: &Context, names: &[OsString], paths: &[String]) -> Result<V
         (_, count) if count == 1 || count == pathless => 1,
         (_, count) => bail!(Request, "{pathless} files cannot be paired with {count} datasets"),
     };
-    let mut paths = paths.chunks(per_file).cycle();
+    let mut paths_of_each = paths.chunks(per_file).cycle();
     let mut paired = Vec::new();
     for source in sources {
-        match source.path.is_none().then(|| paths.next()).flatten() {
-            Some(paths) => paired.extend(
-                paths.iter().map(|path| Source { file: source.file.clone(), path: Some(path.clone()) }),
-            ),
-            None => paired.push(source),
+        if source.path.is_some() {
+            paired.push(source);
+            continue;
+        }
+        for path in paths_of_each.next().unwrap_or_default() {
+            paired.push(Source { file: source.file.clone(), path: Some(path.clone()) });
         }
     }
     Ok(paired)
+}
+
+#[test]
+fn only_the_path_of_a_url_can_be_a_pattern() {
+    let has_pattern = |name: &str| Source::parse(name).has_file_pattern();
+    assert!(has_pattern("https://host/scan_*.h5?token=1"));
+    assert!(has_pattern("s3://bucket/scan_?.h5"));
+    assert!(!has_pattern("https://host/scan.h5?token=1"));
+    assert!(!has_pattern("http://[::1]:8000/scan.h5::/entry*"));
 }

@@ -10,6 +10,7 @@ use super::series::{Opening, Series};
 use crate::error::{ErrorKind, Result, error};
 use crate::hdf5::file::{Dataset, File, Link, Store};
 
+/// Consecutive frames of a scan that one dataset holds, or should hold.
 pub struct Volume {
     /// Its frames' numbers in the scan.
     pub frames: Range<u64>,
@@ -46,6 +47,7 @@ impl Volume {
         }
     }
 
+    /// The only volume of a series.
     pub(super) fn of_dataset(series: Arc<Series>, dataset: Dataset) -> Result<Self> {
         series.frame_shape(&dataset)?;
         if let Store::Virtual(mappings) = &dataset.stored.store
@@ -62,8 +64,8 @@ impl Volume {
         Ok(Self { series_frames: frames.clone(), frames, series, dataset: dataset.into(), data_link: None })
     }
 
-    fn of_slot(series: &Arc<Series>, Slot { link, len, dataset, first_image }: Slot) -> Result<Self> {
-        let mut len = len;
+    fn of_slot(series: &Arc<Series>, slot: Slot) -> Result<Self> {
+        let Slot { link, mut len, dataset, first_image } = slot;
         if let Some(dataset) = &dataset {
             series.frame_shape(dataset)?;
             len = len.max(series.frames_in(dataset));
@@ -81,9 +83,18 @@ impl Volume {
         self.frames.end - self.frames.start
     }
 
+    /// How many frames its whole series has.
+    pub fn series_len(&self) -> u64 {
+        self.series_frames.end - self.series_frames.start
+    }
+
+    pub(super) fn is_of_same_series(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.series, &other.series)
+    }
+
     /// The masks that the file has for its series.
     pub fn masks(&self, frame_shape: [u64; 2]) -> Result<&[FileMask]> {
-        self.series.masks(frame_shape, self.series_frames.end - self.series_frames.start)
+        self.series.masks(frame_shape, self.series_len())
     }
 
     /// The master's link to it, if it is a data file of a Dectris series.
@@ -91,6 +102,7 @@ impl Volume {
         self.data_link.as_ref().map(|data| &data.link)
     }
 
+    /// Its dataset, unless that is a data file that is absent or has not been needed yet.
     pub fn opened(&self) -> Option<&Dataset> {
         self.dataset.get()
     }

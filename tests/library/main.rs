@@ -11,6 +11,7 @@ mod files;
 mod filters;
 mod meaning;
 mod naive;
+mod overloads;
 mod preparation;
 mod reducers;
 mod values;

@@ -55,6 +55,7 @@ pub trait Convention: Sync {
     }
 }
 
+/// The axes of a dataset, as a file or a user gives them.
 #[derive(Clone)]
 pub struct StatedAxes {
     pub order: AxisOrder,

@@ -4,6 +4,7 @@ use super::convention::{Convention, MaskPlace};
 use super::{data_exchange, nexus_geometry};
 use crate::error::Result;
 use crate::hdf5::file::Group;
+use crate::scan::fields;
 use crate::scan::file_mask::MaskRule;
 use crate::scan::found::Found;
 use crate::scan::geometry::Geometry;
@@ -12,6 +13,7 @@ use crate::scan::role::Roles;
 use crate::scan::site::Site;
 use crate::scan::way::Way;
 
+// These are the bits of a CXI mask that make a pixel invalid.
 const INVALID: u32 = 0x1;
 const SATURATED: u32 = 0x2;
 const HOT: u32 = 0x4;
@@ -41,8 +43,8 @@ impl Convention for Cxi {
         }
         let mut holders = vec![site.holder().clone()];
         if let Some(frames) = &site.frames
-            && let Some((parent, _)) = frames.path().rsplit_once('/')
-            && let Some(way) = Way::from_root(frames.file().root()?).along(parent)?
+            && let Some(way) =
+                Way::from_root(frames.file().root()?).along(fields::parent_path(frames.path()))?
         {
             holders.push(way.group().clone());
         }

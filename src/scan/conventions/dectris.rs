@@ -64,10 +64,9 @@ impl Convention for Dectris {
     }
 
     fn geometry(&self, site: &Site, _frame_shape: [u64; 2], geometry: &mut Geometry) -> Result<()> {
-        let descriptions =
-            site.detector_groups().flat_map(|group| fields::descriptions(group, &["description"]));
-        let words: Vec<String> =
-            descriptions.flat_map(|text| fields::words(&text).collect::<Vec<_>>()).collect();
+        let descriptions: Vec<String> =
+            site.detector_groups().flat_map(|group| fields::descriptions(group, &["description"])).collect();
+        let words: Vec<String> = descriptions.iter().flat_map(|text| fields::words(text)).collect();
         let is_for_x_rays = words.iter().any(|word| X_RAY_MAKES.contains(&word.as_str()));
         let is_named = is_for_x_rays || words.iter().any(|word| word == "dectris");
 
@@ -89,6 +88,7 @@ fn is_data_file(frames: &Dataset) -> Result<bool> {
     Ok(frames.attribute("image_nr_low")?.is_some())
 }
 
+/// Whether the files are laid out as Dectris's are. Other makers' detectors may be written so too.
 fn has_the_style(site: &Site) -> Result<bool> {
     for detector in site.detector_groups() {
         if detector.link(SPECIFIC)?.is_some() {

@@ -9,16 +9,22 @@ use crate::scan::fields;
 
 /// Up to this many data files between the first and the last are opened at once, however regular the series looks.
 const FEW_FILES: usize = 2;
+/// The number in the name of a link has at least this many digits.
+const FEWEST_DIGITS: usize = 6;
 const SPECIFIC: &str = "/entry/instrument/detector/detectorSpecific";
 
+/// Whether a name is like `data_000001`.
 pub fn is_data_link(name: &str) -> bool {
-    name.strip_prefix("data_")
-        .is_some_and(|number| number.len() >= 6 && number.bytes().all(|byte| byte.is_ascii_digit()))
+    name.strip_prefix("data_").is_some_and(|number| {
+        number.len() >= FEWEST_DIGITS && number.bytes().all(|byte| byte.is_ascii_digit())
+    })
 }
 
+/// A group's links to data files, in the order of their numbers.
 pub fn data_links(holder: &Group) -> Result<Vec<Link>> {
     let mut links = holder.links()?;
     links.retain(|link| is_data_link(link.name()));
+    // They are sorted by name already, so only the numbers with more digits have to move.
     links.sort_by_key(|link| link.name().len());
     Ok(links)
 }
@@ -43,6 +49,17 @@ impl DataFile {
     }
 }
 
+/// A data file, or why it cannot be opened. None if that has not been tried.
+type Attempt = Option<Result<DataFile>>;
+
+/// What a data file says of itself, if it has been opened.
+fn seen_in(attempt: &Attempt) -> Option<Seen> {
+    match attempt {
+        Some(Ok(file)) => Some(file.seen),
+        _ => None,
+    }
+}
+
 /// The place of one link in the series.
 pub struct Slot {
     pub link: Link,
@@ -57,18 +74,19 @@ pub struct Slot {
 pub fn slots(holder: &Group, links: Vec<Link>, threads: usize) -> Result<Vec<Slot>> {
     let planned = planned(holder)?;
     let files = open_enough(holder, &links, planned, threads)?;
-    let seen: Vec<Option<Seen>> = files.iter().map(|file| Some(file.as_ref()?.as_ref().ok()?.seen)).collect();
+    let seen: Vec<Option<Seen>> = files.iter().map(seen_in).collect();
     let failures = || files.iter().flatten().filter_map(|file| file.as_ref().err());
     let has_data = seen.iter().any(Option::is_some);
     // A file that is still being copied is damaged for now.
     let may_come =
         |error: &Error| error.is_absence() || matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Changed);
-    let can_do_without = has_data || failures().all(may_come) && frame_format(holder)?.is_some();
-    let Some(Numbering { mut first_image, lens }) = number(&seen, planned).filter(|_| can_do_without) else {
-        return Err(failures()
-            .min_by_key(|error| error.is_absence())
-            .cloned()
-            .unwrap_or_else(|| holder.lacks("data_000001")));
+    // With no data file at all, the master alone must say what the frames will be like.
+    let can_be_described = has_data || failures().all(may_come) && frame_format(holder)?.is_some();
+    let Some(Numbering { mut first_image, lens }) = number(&seen, planned).filter(|_| can_be_described)
+    else {
+        // Any other failure says more than an absence.
+        let likeliest_cause = failures().min_by_key(|error| error.is_absence());
+        return Err(likeliest_cause.cloned().unwrap_or_else(|| holder.lacks("data_000001")));
     };
     // A spare link is normal, but not a file that is there and cannot be read.
     if let Some(Some(Err(error))) = files.get(lens.len()) {
@@ -88,28 +106,22 @@ pub fn slots(holder: &Group, links: Vec<Link>, threads: usize) -> Result<Vec<Slo
 }
 
 /// Opens the files that it takes to number the series. For a regular one, those are the first and the last that exist.
-fn open_enough(
-    holder: &Group,
-    links: &[Link],
-    planned: Option<u64>,
-    threads: usize,
-) -> Result<Vec<Option<Result<DataFile>>>> {
+fn open_enough(holder: &Group, links: &[Link], planned: Option<u64>, threads: usize) -> Result<Vec<Attempt>> {
     let pool = &holder.file().context().pool;
     let threads = if threads == 0 { 1 } else { pool.waiting_threads(threads) };
-    let mut files: Vec<Option<Result<DataFile>>> = vec![None; links.len()];
-    let open = |files: &mut [Option<Result<DataFile>>], places: Vec<usize>, threads: usize| -> Result<()> {
+    let mut files: Vec<Attempt> = vec![None; links.len()];
+    let open = |files: &mut [Attempt], places: Vec<usize>, threads: usize| -> Result<()> {
         let closed: Vec<usize> = places.into_iter().filter(|&at| files[at].is_none()).collect();
         let opened = executor::map(threads, closed.iter(), |&at| Ok(DataFile::open(holder, &links[at])))?;
         closed.into_iter().zip(opened).for_each(|(at, file)| files[at] = Some(file));
         Ok(())
     };
-    let seen_at =
-        |files: &[Option<Result<DataFile>>], at: usize| Some((at, files[at].as_ref()?.as_ref().ok()?.seen));
+    let seen_at = |files: &[Attempt], at: usize| Some((at, seen_in(&files[at])?));
 
     // Work inwards from both ends in steps that double, since each may be a round trip.
     let at_once = if pool.distance.is_distant() { threads } else { 1 };
     let mut depth = 0;
-    let (head, tail) = loop {
+    let ((first, head), (last, tail)) = loop {
         let head = (0..depth).find_map(|at| seen_at(&files, at));
         let tail = (links.len() - depth..links.len()).rev().find_map(|at| seen_at(&files, at));
         match head.zip(tail) {
@@ -127,7 +139,7 @@ fn open_enough(
         depth = deeper;
     };
 
-    let ((first, head), (last, tail)) = (head, tail);
+    // In a regular series, every file from the first to the one before the last holds as many frames as the first.
     let frames_in = |count: usize| head.len.saturating_mul(count as u64);
     let is_regular = match head.first_image.zip(tail.first_image) {
         Some((head_image, tail_image)) => tail_image.checked_sub(head_image) == Some(frames_in(last - first)),
@@ -139,7 +151,7 @@ fn open_enough(
     Ok(files)
 }
 
-/// `nimages × ntrigger`.
+/// How many frames a master announces: `nimages × ntrigger`.
 pub fn planned(holder: &Group) -> Result<Option<u64>> {
     let count = |name: &str| fields::number_at(holder, &format!("{SPECIFIC}/{name}"));
     let images = count("nimages")?;

@@ -25,6 +25,7 @@ const MODULE_NAMES: &[&str] = &["module", "modules", "module_identifier", "modul
 const PIXEL_NAMES: &[&str] =
     &[".", "y", "x", "row", "rows", "column", "columns", "col", "image_y", "image_x"];
 
+/// The axes that a dataset's attributes or its group's imply. The dataset has three axes or more.
 pub fn stated(holder: &Group, dataset: &Dataset) -> Result<Option<StatedAxes>> {
     let rank = dataset.shape().len();
     if let Some(colour) = by_interpretation(dataset)? {

@@ -9,6 +9,7 @@
 pub struct Seen {
     /// The image number of its first frame, if it states one.
     pub first_image: Option<u64>,
+    /// How many frames it holds or declares.
     pub len: u64,
 }
 
@@ -38,6 +39,7 @@ pub fn number(files: &[Option<Seen>], planned: Option<u64>) -> Option<Numbering>
 
     let mut lens: Vec<u64> = Vec::new();
     let mut start = 0u64;
+    // Each file before the last that was seen reaches to where the next one starts, if that one says.
     for (file, next) in files.iter().zip(&files[1..=last as usize]) {
         let stated = next.and_then(|next| next.first_image?.checked_sub(first_image)?.checked_sub(start));
         let len = match (file, stated) {
@@ -56,7 +58,8 @@ pub fn number(files: &[Option<Seen>], planned: Option<u64>) -> Option<Numbering>
     let share = |start: u64| per_file.min(end.saturating_sub(start));
     let is_last_link = last + 1 == files.len() as u64;
     let mut len = if is_last_link { tail.len } else { tail.len.max(share(start)) };
-    while lens.len() as u64 == last || len > 0 && lens.len() < files.len() {
+    // The last file that was seen has its place even if it is empty.
+    while lens.len() as u64 == last || (len > 0 && lens.len() < files.len()) {
         lens.push(len);
         start = start.saturating_add(len);
         len = share(start);
@@ -86,6 +89,7 @@ fn frames_per_file(seen: &[(u64, Seen)], links: u64, planned: Option<u64>) -> Op
             least.checked_mul(last).and_then(|before| before.checked_add(tail.len)) == planned;
         return Some(if fills_the_plan { longest.max(least) } else { longest });
     }
+    // Only one file was seen. If it is the first, it is either full or all there is so far.
     if first == 0 {
         return Some(head.len.max(least));
     }
@@ -96,6 +100,7 @@ fn frames_per_file(seen: &[(u64, Seen)], links: u64, planned: Option<u64>) -> Op
     if let Some(before) = before.filter(fits_the_plan).filter(|before| before / first >= head.len) {
         return Some(before / first);
     }
+    // A file with links after it is probably full. Otherwise those before it share the rest of the frames.
     if last + 1 < links && head.len >= least {
         return Some(head.len);
     }

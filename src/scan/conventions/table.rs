@@ -41,7 +41,12 @@ pub fn usual_frames(start: &Way) -> Result<Option<Found>> {
 }
 
 pub fn is_auxiliary(holder: &Group, name: &str) -> Result<bool> {
-    Ok(first_answer(|convention| Ok(convention.is_auxiliary(holder, name)?.then_some(())))?.is_some())
+    for convention in CONVENTIONS {
+        if convention.is_auxiliary(holder, name)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// What the file says of a dataset's axes, unless that makes no sense.
@@ -62,6 +67,7 @@ pub fn modules(site: &Site, shape: &[u64]) -> Result<Option<&'static str>> {
     first_answer(|convention| convention.modules(site, shape))
 }
 
+/// Judges the detector by the clues of every convention.
 pub fn detector(site: &Site, channel: Option<&str>) -> Result<Detector> {
     let mut clues = Clues::default();
     for convention in CONVENTIONS {

@@ -21,7 +21,7 @@ const MOST_NEW_FRAMES: u64 = 1 << 10;
 const LONGEST_TRUST: Duration = Duration::from_millis(500);
 const IDLE_RARITY: u32 = 200;
 
-/// Frames are numbered here from the first of the whole scan.
+/// The frames that have come to a growing scan. They are numbered here from the first of the whole scan.
 pub struct Arrivals {
     access: Access,
     options: ScanOptions,
@@ -34,7 +34,9 @@ pub struct Arrivals {
     has_backlog: bool,
     /// Why the last look failed, where that may only mean "not yet".
     obstacle: Option<Error>,
+    /// The files and folders whose change calls for a look.
     watch: Watch,
+    /// After this, a look is due whatever the watch says.
     trusted_until: Instant,
 }
 
@@ -82,6 +84,7 @@ impl Arrivals {
     pub fn look(&mut self, needed: u64, patience: Patience) -> Result<()> {
         let start = Instant::now();
         let has_more = self.snapshot.as_ref().is_some_and(|snapshot| self.readable < snapshot.end());
+        // The context of an opening that failed knows which files are worth watching.
         let mut failed = None;
         if !(self.has_backlog && has_more) {
             let context = Context::new(self.access.clone());
@@ -110,27 +113,30 @@ impl Arrivals {
     /// Takes a new snapshot, or says why there can be none yet.
     fn open(&mut self, context: &Arc<Context>, needed: u64, patience: Patience) -> Result<Option<Error>> {
         let start = Instant::now();
-        // The last source of a snapshot stays, since it may have grown.
-        let ends = self.snapshot.as_ref().map_or(&[][..], |snapshot| &snapshot.ends);
-        let passed = ends.iter().take(ends.len().saturating_sub(1)).take_while(|&&end| end <= needed).count();
-        let first = ends[..passed].last().copied().or(self.snapshot.as_ref().map(|snapshot| snapshot.first));
-        let still_read = ends.iter().take_while(|&&end| end <= self.readable).count();
-        let wanted = still_read.max(passed) + MOST_NEW_SOURCES;
+        let before = self.snapshot.as_ref();
+        let ends = before.map_or(&[][..], |before| &before.ends);
+        let sources_before = |frame: u64| ends.iter().take_while(|&&end| end <= frame).count();
+        // The sources that are no longer needed are left out. The last one stays, since it may have grown.
+        let passed = sources_before(needed).min(ends.len().saturating_sub(1));
+        let first = match ends[..passed].last() {
+            Some(&end) => end,
+            None => before.map_or(0, |before| before.first),
+        };
+        let wanted = sources_before(self.readable).max(passed) + MOST_NEW_SOURCES;
 
         let listed = self.queue.extend(context, wanted, patience != Patience::Waiting);
         if listed.as_ref().is_err_and(|error| error.kind() == ErrorKind::Changed) {
             return listed.map(|()| None);
         }
         let sources = self.queue.known.iter().take(wanted).skip(passed);
-        let before = self.snapshot.as_ref();
-        let opened =
-            listed.and_then(|()| Snapshot::open(context, sources, &self.options, first.unwrap_or(0), before));
+        let opened = listed.and_then(|()| Snapshot::open(context, sources, &self.options, first, before));
         if let Some(before) = before {
             before.verify(self.readable, opened.as_ref().ok())?;
         }
         match opened {
             Ok(snapshot) if snapshot.end() < self.readable && !snapshot.may_grow() => {
-                let (now, before) = (snapshot.end(), self.readable);
+                let now = snapshot.end();
+                let before = self.readable;
                 Err(snapshot.scan.blame(error!(Changed, "the scan had {before} frames, but now has {now}")))
             }
             Ok(snapshot) if snapshot.end() < self.readable => Ok(Some(error!(Missing, "a source has gone"))),
@@ -144,6 +150,7 @@ impl Arrivals {
         }
     }
 
+    /// Moves `readable` on through the snapshot's frames, and notes whether another look should follow at once.
     fn survey(&mut self, patience: Patience) -> Result<()> {
         let Some(snapshot) = &self.snapshot else { return Ok(()) };
         let frames = self.readable..snapshot.end().min(self.readable + MOST_NEW_FRAMES);

@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Result, ensure, error};
 use crate::hdf5::file::Context;
-use crate::scan::patterns::is_pattern;
 use crate::scan::sources::{self, Source};
+use crate::url::is_url;
 
 /// Files that are copied side by side arrive out of order, so a gap in their numbers is given this long to close.
 const GAP_PATIENCE: Duration = Duration::from_secs(1);
 /// Where the next name can be guessed, listing the folder takes at most one part in this many of the time.
 const LISTING_RARITY: u32 = 100;
 
+/// The sources that some names stand for, as far as they have appeared.
 pub struct Queue {
     names: Vec<OsString>,
     datasets: Vec<String>,
@@ -26,15 +27,17 @@ pub struct Queue {
     count: usize,
     last: Option<Source>,
     before_last: Option<Source>,
+    /// Until then, guessing the next name stands in for listing the folder.
     next_listing: Instant,
+    /// When a gap in the numbers after the last source was first seen.
     gap_seen: Option<Instant>,
 }
 
 impl Queue {
     pub fn new(names: Vec<OsString>, datasets: Vec<String>) -> Self {
-        let last = names.last().map(|name| Source::parse(name).file);
+        let last = names.last().map(Source::parse);
         Self {
-            pattern: last.filter(|file| is_pattern(&file.to_string_lossy()) && !file.exists()),
+            pattern: last.filter(Source::has_file_pattern).map(|last| last.file),
             names,
             datasets,
             known: VecDeque::new(),
@@ -46,6 +49,7 @@ impl Queue {
         }
     }
 
+    /// Whether more sources may appear.
     pub fn may_grow(&self) -> bool {
         self.pattern.is_some()
     }
@@ -119,8 +123,7 @@ impl Queue {
         let file = successor(&last.file)?;
         let pattern = glob::Pattern::new(self.pattern.as_ref()?.file_name()?.to_str()?).ok()?;
         let matches = pattern.matches(file.file_name()?.to_str()?);
-        (is_counting && matches && !crate::url::is_url(&file))
-            .then(|| Source { file, path: last.path.clone() })
+        (is_counting && matches && !is_url(&file)).then(|| Source { file, path: last.path.clone() })
     }
 }
 

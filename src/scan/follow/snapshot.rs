@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind, Result, error};
 use crate::hdf5::file::{Context, Dataset, Store, verify};
 use crate::hdf5::read::{Lack, Reader};
 use crate::scan::frame_list::FrameList;
-use crate::scan::joined::{Followed, Scan, Share};
+use crate::scan::joined::{Followed, Scan, Share, check_same_shape};
 use crate::scan::open::{ScanOptions, volumes_at};
 use crate::scan::sources::Source;
 use crate::scan::volume::Volume;
@@ -44,8 +44,8 @@ impl Snapshot {
         let mut volumes = Vec::new();
         let mut ends = Vec::new();
         let mut obstacle = None;
-        for Source { file, path } in sources {
-            let open = || volumes_at(&context.open(file)?, path.as_deref().unwrap_or("/"), &opening, 0);
+        for source in sources {
+            let open = || volumes_at(&context.open(&source.file)?, source.path_or_root(), &opening, 0);
             let own = match context.pool.opening(open) {
                 Ok(own) => own,
                 Err(error) if volumes.is_empty() => return Err(error),
@@ -57,7 +57,6 @@ impl Snapshot {
             let len = own.iter().map(Volume::len).fold(0, u64::saturating_add);
             ends.push(len.saturating_add(*ends.last().unwrap_or(&first)));
             // Until all of a series is there, its length is only a guess.
-
             let is_over =
                 own.last().is_some_and(|volume| volume.opened().is_some() && !awaits_a_source(volume));
             volumes.extend(own);
@@ -73,6 +72,7 @@ impl Snapshot {
         Ok(Self { scan: scan.into(), opened: Instant::now(), first, ends, obstacle })
     }
 
+    /// The number after that of its last frame, among all the scan's.
     pub fn end(&self) -> u64 {
         self.first + self.scan.len()
     }
@@ -100,8 +100,9 @@ impl Snapshot {
         let Some(newer) = newer else { return Ok(()) };
         verify(&datasets)?;
         let path = |scan: &Scan| scan.first_series().way.path_of(&scan.first_series().name);
-        if newer.first == self.first && path(&newer.scan) != path(&self.scan) {
-            let (now, before) = (path(&newer.scan), path(&self.scan));
+        let now = path(&newer.scan);
+        let before = path(&self.scan);
+        if newer.first == self.first && now != before {
             return Err(self
                 .scan
                 .blame(error!(Changed, "the frames were {before}, but now seem to be {now}")));
@@ -135,6 +136,7 @@ impl Snapshot {
                     })?;
                 }
             }
+            // A frame that no writer can still add is lost, but an absent file may come until the wait is over.
             let tolerated = match scan.context.live_file() {
                 _ if has_waited => Lack::File,
                 None => Lack::Frame,
@@ -152,17 +154,13 @@ impl Snapshot {
 
 /// Whether a volume is a virtual dataset that an absent source would lengthen.
 fn awaits_a_source(volume: &Volume) -> bool {
-    matches!(volume.opened().map(|dataset| &dataset.stored.store), Some(Store::Virtual(all)) if all.absent.is_some())
+    let store = volume.opened().map(|dataset| &dataset.stored.store);
+    matches!(store, Some(Store::Virtual(all)) if all.absent.is_some())
 }
 
 /// Holds a scan to what the frames before it have settled.
 fn continue_from(scan: &mut Scan, before: &Scan) -> Result<()> {
-    let (shape, expected) = (scan.frame_shape, before.frame_shape);
-    if shape != expected {
-        return Err(
-            scan.blame(error!(Request, "its frames are {shape:?}, but those before it are {expected:?}"))
-        );
-    }
+    check_same_shape(scan.frame_shape, before.frame_shape).map_err(|error| scan.blame(error))?;
     scan.dtype = before.dtype.promoted(scan.dtype).unwrap_or(scan.dtype);
     scan.gaps = before.gaps.clone();
     Ok(())
