@@ -54,6 +54,7 @@ impl Attribute {
 }
 
 impl Place {
+    /// The attributes of the object here, sorted by name: all of them, or only the one that is wanted.
     pub(super) fn attributes(&self, wanted: Option<&str>) -> Result<Vec<Attribute>> {
         let mut found = self.traverse(|metadata| {
             attribute::read(&ObjectHeader::read(metadata, self.address)?, metadata, wanted)

@@ -35,7 +35,9 @@ pub struct CachedChunk {
     version: ChunkVersion,
     /// The process that made the place.
     process: u32,
+    /// How many reads have come to it.
     visits: AtomicU64,
+    /// How many elements they have taken from it.
     taken: AtomicU64,
     decoding: Mutex<()>,
     decoded: OnceLock<Buffer>,
@@ -131,6 +133,7 @@ struct Charges {
     bytes: u64,
 }
 
+/// What one chunk counts for against a budget. It goes on counting after an early release, until it is the oldest.
 struct Charge {
     owner: Weak<ByKey>,
     key: u64,

@@ -18,6 +18,14 @@ use crate::limits::product;
 pub const PAGE_LEN: usize = 128;
 /// What a record that is passed over counts for against the limit on metadata.
 const SKIPPED_RECORD_COST: u64 = 64;
+/// A page starts at a multiple of this, which is short enough for the page to reach the key that was asked for.
+const PAGE_ALIGNMENT: u64 = PAGE_LEN as u64 / 2;
+
+/// The type of the nodes of a version 1 B-tree that lists chunks.
+const CHUNK_NODES: u8 = 1;
+/// In a record of such a tree, the coordinates come after the stored size and the filter mask.
+const COORDINATES_AT: usize = 2 * size_of::<u32>();
+const COORDINATE_LEN: usize = size_of::<u64>();
 
 /// One stored chunk of a dataset. See [`Dataset::chunks`](crate::Dataset::chunks).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,8 +41,10 @@ pub struct Chunk {
     pub filter_mask: u32,
 }
 
+/// How the chunks of one dataset are numbered, and where their index is.
 pub struct ChunkIndex {
     layout: Chunked,
+    /// The shape of the dataset.
     extent: Axes<u64>,
     /// How many chunks cover each axis of the dataset as it is now.
     grid: Axes<u64>,
@@ -46,8 +56,10 @@ pub struct ChunkIndex {
     has_whole_chunks: bool,
 }
 
+/// All the written chunks in a range of keys, in order.
 #[derive(Clone, Default)]
 pub struct Page {
+    /// The last page ends at `u64::MAX`.
     pub keys: Range<u64>,
     pub entries: Vec<(u64, ChunkEntry)>,
 }
@@ -57,6 +69,7 @@ impl Page {
     pub fn entry(&self, key: u64) -> Option<ChunkEntry> {
         self.from(key).first().filter(|(first, _)| *first == key).map(|(_, entry)| *entry)
     }
+
     /// The written chunks from a key on, as far as the page goes.
     pub fn from(&self, key: u64) -> &[(u64, ChunkEntry)] {
         &self.entries[self.entries.partition_point(|entry| entry.0 < key)..]
@@ -103,29 +116,29 @@ impl ChunkIndex {
 
     /// One more than the key of the last chunk.
     pub fn key_count(&self) -> u64 {
-        1 + self
-            .grid
-            .iter()
-            .zip(&self.key_strides)
-            .map(|(len, stride)| len.saturating_sub(1) * stride)
-            .sum::<u64>()
+        let axes = self.grid.iter().zip(&self.key_strides);
+        let last_key: u64 = axes.map(|(len, stride)| len.saturating_sub(1) * stride).sum();
+        last_key + 1
     }
 
     /// The grid coordinates of a key, unless it is a slot beyond the present shape.
     pub fn coordinates(&self, key: u64) -> Option<Axes<u64>> {
         let mut axes: Axes<usize> = (0..self.grid.len()).collect();
         axes.sort_by_key(|&axis| std::cmp::Reverse(self.key_strides[axis]));
-        let (mut rest, mut coordinates) = (key, Axes::from_elem(0, self.grid.len()));
+        let mut coordinates = Axes::from_elem(0, self.grid.len());
+        let mut rest = key;
         for axis in axes.into_iter().filter(|&axis| self.grid[axis] > 1) {
             let stride = self.key_strides[axis].max(1);
-            (coordinates[axis], rest) = (rest / stride, rest % stride);
+            coordinates[axis] = rest / stride;
+            rest %= stride;
         }
         (rest == 0 && coordinates.iter().zip(&self.grid).all(|(at, len)| at < len)).then_some(coordinates)
     }
 
     /// The page around a key.
     pub fn page(&self, metadata: &Metadata, key: u64) -> Result<Page> {
-        let mut page = Page { keys: key - key % (PAGE_LEN as u64 / 2)..u64::MAX, entries: Vec::new() };
+        let mut page = Page { keys: key - key % PAGE_ALIGNMENT..u64::MAX, entries: Vec::new() };
+        let mut is_full = false;
         let visited = self.visit(metadata, page.keys.start, &mut |key, mut entry| {
             ensure!(
                 page.entries.last().is_none_or(|last| last.0 < key),
@@ -134,6 +147,8 @@ impl ChunkIndex {
             );
             if page.entries.len() == PAGE_LEN {
                 page.keys.end = key;
+                is_full = true;
+                // Only an error ends a visit early. This one goes no further than this function.
                 return Err(error!(Cancelled, "the page is full"));
             }
             if self.layout.has_raw_edges && self.is_edge(key) {
@@ -142,12 +157,14 @@ impl ChunkIndex {
             page.entries.push((key, entry));
             Ok(())
         });
-        match (visited, page.entries.last()) {
-            (Ok(()), _) => Ok(page),
-            (Err(error), _) if error.kind() == ErrorKind::Cancelled => Ok(page),
+        let Err(error) = visited else { return Ok(page) };
+        match page.entries.last() {
+            _ if is_full => Ok(page),
             // Damage further on in the index spares the chunks before it.
-            (Err(_), Some(&(last, _))) if last >= key => Ok(Page { keys: page.keys.start..last + 1, ..page }),
-            (Err(error), _) => Err(error),
+            Some(&(last, _)) if last >= key && error.kind() != ErrorKind::Cancelled => {
+                Ok(Page { keys: page.keys.start..last + 1, ..page })
+            }
+            _ => Err(error),
         }
     }
 
@@ -161,6 +178,7 @@ impl ChunkIndex {
         Some(self.shape().iter().enumerate().map(filled).collect())
     }
 
+    /// Whether a chunk reaches past the dataset's shape.
     fn is_edge(&self, key: u64) -> bool {
         self.filled_shape(key).is_some_and(|filled| *filled != *self.shape())
     }
@@ -174,8 +192,9 @@ impl ChunkIndex {
     ) -> Result<()> {
         let Some(address) = self.layout.address.filter(|_| !self.grid.contains(&0)) else { return Ok(()) };
         let end = self.key_count();
-        let mut element = |key, cursor: Cursor| {
-            ChunkEntry::parse(cursor, self.bytes)?.map_or(Ok(()), |entry| found(key, entry))
+        let mut element = |key, cursor: Cursor| match ChunkEntry::parse(cursor, self.bytes)? {
+            Some(entry) => found(key, entry),
+            None => Ok(()),
         };
         match self.layout.index {
             IndexKind::Single(_) if end > 1 => bail!(Damaged, "an index for one chunk serves {end}"),
@@ -187,10 +206,8 @@ impl ChunkIndex {
                 // Nothing else ties the number of chunks to the size of the file.
                 metadata.read(offset(address, end, self.bytes)?, 0)?;
                 (from..end).try_for_each(|key| {
-                    found(
-                        key,
-                        ChunkEntry { address: address + key * self.bytes, size: self.bytes, filter_mask: 0 },
-                    )
+                    let address = address + key * self.bytes;
+                    found(key, ChunkEntry { address, size: self.bytes, filter_mask: 0 })
                 })
             }
             IndexKind::FixedArray => chunk_array::visit_fixed(metadata, address, from..end, &mut element),
@@ -224,20 +241,22 @@ impl ChunkIndex {
             .zip(self.shape())
             .map(|(at, len)| at.saturating_mul(*len))
             .collect();
-        let is_early = |record: &[u8]| Ok(words(&record[8..], rank).le(first.iter().copied()));
+        let is_early = |record: &[u8]| Ok(words(&record[COORDINATES_AT..], rank).le(first.iter().copied()));
         let search = btree1::Search {
-            node_type: 1,
-            key_len: 16 + 8 * rank,
+            node_type: CHUNK_NODES,
+            // One more coordinate, which is always 0, counts the bytes within an element.
+            key_len: COORDINATES_AT + COORDINATE_LEN * (rank + 1),
             is_early: &is_early,
             is_in_time: &|_| Ok(true),
         };
         search.visit(metadata, root, &mut |record, address| {
-            let start = || words(&record[8..], rank).zip(self.shape());
+            let start = || words(&record[COORDINATES_AT..], rank).zip(self.shape());
             ensure!(start().all(|(at, len)| at % len == 0), Damaged, "a chunk starts off the chunk grid");
             let mut cursor = metadata.cursor(record);
             match self.key(start().map(|(at, len)| at / len)) {
                 Some(key) if key >= from => {
-                    found(key, ChunkEntry { address, size: cursor.uint(4)?, filter_mask: cursor.u32()? })
+                    let size = cursor.u32()?.into();
+                    found(key, ChunkEntry { address, size, filter_mask: cursor.u32()? })
                 }
                 _ => metadata.spend(SKIPPED_RECORD_COST),
             }
@@ -252,23 +271,66 @@ impl ChunkIndex {
         from: u64,
         found: &mut dyn FnMut(u64, ChunkEntry) -> Result<()>,
     ) -> Result<()> {
-        let (rank, first) = (self.grid.len(), unravel(from, &self.grid));
+        let rank = self.grid.len();
+        let first = unravel(from, &self.grid);
         let entry_len = |record: &[u8]| {
-            record.len().checked_sub(8 * rank).ok_or_else(|| error!(Damaged, "a chunk record is too short"))
+            let len = record.len().checked_sub(COORDINATE_LEN * rank);
+            len.ok_or_else(|| error!(Damaged, "a chunk record is too short"))
         };
+        // Every record from the first on counts as a match.
         let order = |record: &[u8]| {
             Ok(words(&record[entry_len(record)?..], rank).cmp(first.iter().copied()).min(Ordering::Equal))
         };
         BTree2::read(metadata, header)?.visit(&order, &mut |record| {
             let (entry, coordinates) = record.split_at(entry_len(record)?);
-            let chunk = self
-                .key(words(coordinates, rank))
-                .zip(ChunkEntry::parse(metadata.cursor(entry), self.bytes)?);
-            chunk.map_or_else(|| metadata.spend(SKIPPED_RECORD_COST), |(key, entry)| found(key, entry))
+            match (self.key(words(coordinates, rank)), ChunkEntry::parse(metadata.cursor(entry), self.bytes)?)
+            {
+                (Some(key), Some(entry)) => found(key, entry),
+                _ => metadata.spend(SKIPPED_RECORD_COST),
+            }
         })
     }
 }
 
+/// The first `count` numbers of eight bytes.
 fn words(bytes: &[u8], count: usize) -> impl Iterator<Item = u64> {
     bytes.as_chunks().0.iter().take(count).map(|word| u64::from_le_bytes(*word))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::borrow::Cow;
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    use super::*;
+    use crate::hdf5::format::ReadAt;
+
+    /// Storage that is interrupted after some reads.
+    struct Interrupted {
+        bytes: Vec<u8>,
+        reads: AtomicUsize,
+        most_reads: usize,
+    }
+
+    impl ReadAt for Interrupted {
+        fn read_at(&self, offset: u64, len: usize) -> Result<Cow<'_, [u8]>> {
+            ensure!(self.reads.fetch_add(1, Relaxed) < self.most_reads, Cancelled, "it was interrupted");
+            Ok(self.bytes[offset as usize..][..len].into())
+        }
+    }
+
+    #[test]
+    fn an_interrupted_lookup_fails_instead_of_finding_chunks_unwritten() {
+        let path = "fixtures/eiger/scan_data_000001.h5";
+        let file = crate::File::open(path).unwrap();
+        let dataset = file.dataset("entry/data/data").unwrap();
+        for most_reads in 0.. {
+            let storage = Interrupted { bytes: std::fs::read(path).unwrap(), reads: 0.into(), most_reads };
+            let metadata = Metadata::new(&storage, file.superblock(), file.limits());
+            match dataset.index().unwrap().page(&metadata, 0) {
+                Ok(page) => return assert_eq!(page.entries.len(), 6),
+                Err(error) => assert_eq!(error.kind(), ErrorKind::Cancelled),
+            }
+        }
+    }
 }

@@ -1,7 +1,6 @@
 //! Datasets: their description, and where their values are stored. The `read` layer reads them.
 
 use std::fmt;
-
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -22,7 +21,7 @@ use crate::hdf5::format::layout::ChunkEntry;
 use crate::hdf5::format::object_header::{ObjectHeader, kind};
 use crate::hdf5::format::{Metadata, UNLIMITED, fill, filters, layout};
 use crate::limits::{product, reserve};
-use crate::lock::lock;
+use crate::lock::{lock, remembered};
 use crate::storage::{MOST_IN_FLIGHT, View};
 
 /// An array in a file. Clones share it.
@@ -63,6 +62,7 @@ pub struct Stored {
     /// One for each segment of external storage.
     pub raw_files: Vec<OnceLock<RawFile>>,
     pub cache: ChunkCache,
+    /// What [`storage_checksum`] gave when it was opened.
     pub storage_checksum: u32,
     /// The generation of its file in which it was last known to be unchanged.
     pub verified: AtomicU64,
@@ -81,6 +81,7 @@ pub fn storage_checksum(header: &ObjectHeader) -> Result<u32> {
     Ok(checksum)
 }
 
+/// A dataset's [`Layout`], with what it takes to find the values.
 pub enum Store {
     Compact(Vec<u8>),
     /// The address is undefined until something is written.
@@ -119,6 +120,7 @@ impl fmt::Display for Layout {
 }
 
 impl Dataset {
+    /// Parses a header. The shape of an unlimited virtual dataset depends on its sources, which `measure` opens.
     pub(super) fn parse(
         place: Place,
         header: &ObjectHeader,
@@ -162,6 +164,7 @@ impl Dataset {
                 Store::Virtual(Virtual::read(metadata, id, &mut space.shape, shows_losses, measure)?)
             }
         };
+        // Unlimited mappings may have changed the shape since it was checked.
         product(space.shape.iter().copied().chain([size]))?;
         let filters =
             header.parse(kind::FILTERS, filters::parse)?.filter(|_| matches!(store, Store::Chunked(_)));
@@ -278,7 +281,7 @@ impl Dataset {
 
     /// How many bytes its written values take.
     pub(crate) fn sizes(&self) -> Result<Sizes> {
-        let all = self.len() * self.stored.datatype.size as u64;
+        let all = self.decoded_bytes();
         let mut sizes = Sizes { stored: 0, decoded: 0 };
         match &self.stored.store {
             Store::Chunked(index) => self.visit_chunks(|chunk| {
@@ -292,6 +295,7 @@ impl Dataset {
         Ok(sizes)
     }
 
+    /// Visits the written chunks within its present shape, in the order of their keys.
     pub(crate) fn visit_chunks(&self, mut visit: impl FnMut(Chunk) -> Result<()>) -> Result<()> {
         let Some(index) = self.index() else { return Ok(()) };
         let view = self.file().view()?;
@@ -376,15 +380,10 @@ impl Dataset {
 
     /// The file of one segment of its external storage. A failure is not remembered.
     pub(crate) fn raw_file(&self, segment: usize) -> Result<&RawFile> {
-        let slot = &self.stored.raw_files[segment];
-        match (slot.get(), &self.stored.store) {
-            (Some(raw), _) => Ok(raw),
-            (None, Store::External(segments)) => {
-                let raw = RawFile::open(self.file(), &segments[segment])?;
-                Ok(slot.get_or_init(|| raw))
-            }
-            (None, _) => unreachable!("only external storage has slots for raw files"),
-        }
+        let Store::External(segments) = &self.stored.store else {
+            unreachable!("only external storage has segments")
+        };
+        remembered(&self.stored.raw_files[segment], || RawFile::open(self.file(), &segments[segment]))
     }
 
     /// The stored element that its header gives as the fill value, or nothing for zeros.
@@ -400,18 +399,26 @@ impl Dataset {
         if is_unused { &[] } else { self.declared_fill() }
     }
 
+    /// How many elements it has.
     pub(crate) fn len(&self) -> u64 {
         self.shape().iter().product()
+    }
+
+    /// The bytes of all its stored elements without any filters, even if only one field of them is read.
+    pub(crate) fn decoded_bytes(&self) -> u64 {
+        self.len() * self.stored.datatype.size as u64
     }
 
     pub(crate) fn index(&self) -> Option<&ChunkIndex> {
         if let Store::Chunked(index) = &self.stored.store { Some(index) } else { None }
     }
 
+    /// The names that lead from a stored compound to the field that is read. There are none if all is read.
     pub(crate) fn field_names(&self) -> &[String] {
         self.field.as_ref().map_or(&[], |field| &field.names)
     }
 
+    /// How many bytes into each stored element that field starts.
     pub(crate) fn field_offset(&self) -> usize {
         self.field.as_ref().map_or(0, |field| field.offset)
     }
@@ -421,6 +428,7 @@ impl Dataset {
         Arc::as_ptr(&self.stored).addr()
     }
 
+    /// Names it in an error.
     pub(crate) fn blame(&self, error: crate::Error) -> crate::Error {
         self.stored.place.blame(error)
     }

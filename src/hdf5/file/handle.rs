@@ -16,7 +16,7 @@ use crate::error::{ErrorKind, Result, ensure, error};
 use crate::hdf5::format::superblock::Superblock;
 use crate::hdf5::format::{Metadata, ReadAt};
 use crate::limits::Limits;
-use crate::lock::lock;
+use crate::lock::{lock, remembered};
 use crate::storage::reach::{Candidate, Reach, Referrer, path_from, tidy};
 use crate::storage::{Io, Pool, Stamp, Storage, StoredFile, View};
 use crate::url::without_secrets;
@@ -56,6 +56,7 @@ impl Context {
         })
     }
 
+    /// Opens a file, or shares it if it is in use under this path already.
     pub fn open(self: &Arc<Self>, path: &Path) -> Result<File> {
         let slot = lock(&self.files).entry(path.to_owned()).or_default().clone();
         let mut slot = lock(&slot);
@@ -75,6 +76,7 @@ impl Context {
         opened.map_err(|error| error.in_file(name))
     }
 
+    /// Reads the superblock of a stored file, and makes a handle that belongs to this context.
     fn adopt(self: &Arc<Self>, stored: Arc<StoredFile>, name: &Path) -> Result<File> {
         let found = Superblock::find(&View::unchecked(&stored), stored.len());
         let is_live = found.as_ref().is_ok_and(|superblock| superblock.is_live);
@@ -114,7 +116,9 @@ impl Context {
     pub fn unfinished_paths(&self) -> Vec<PathBuf> {
         let mut tried = self.pool.history();
         for file in self.open_files().iter().filter(|file| !file.superblock().is_live) {
-            file.stored().path().and_then(|path| tried.remove(path));
+            if let Some(path) = file.stored().path() {
+                tried.remove(path);
+            }
         }
         tried.into_keys().filter(|path| path.is_absolute() && !self.pool.has_opener()).collect()
     }
@@ -190,6 +194,7 @@ struct Shared {
     samples: Samples,
     /// The folders in which the names inside it are looked up.
     homes: OnceLock<Vec<PathBuf>>,
+    /// The names of other files that it holds, once a neighbour has had to stand in for one.
     names: OnceLock<Result<Names>>,
     path_search: Mutex<PathSearch>,
 }
@@ -314,11 +319,21 @@ impl File {
         })
     }
 
+    /// The names of other files that it holds.
+    fn names(&self) -> Result<&Names> {
+        let names = remembered(&self.0.names, || match Names::of_file(&self.metadata(&self.view()?)) {
+            // Passing a limit takes long and would happen again, so that failure alone is remembered.
+            Err(error) if error.kind() != ErrorKind::Limit => Err(error),
+            lasting => Ok(lasting),
+        })?;
+        names.as_ref().map_err(Clone::clone)
+    }
+
     /// Lets a neighbour stand in for an absolute name that leads nowhere, unless it may stand for another.
     fn claim_namesake(&self, name: &Path, neighbour: &Path) -> Result<()> {
-        let names = self.0.names.get_or_init(|| Names::of_file(&self.metadata(&self.view()?)));
-        if let Some(rival) = names.as_ref().map_err(Clone::clone)?.better_claim(name, neighbour) {
-            let (neighbour, rival) = (neighbour.display(), rival.display());
+        if let Some(rival) = self.names()?.better_claim(name, neighbour) {
+            let neighbour = neighbour.display();
+            let rival = rival.display();
             return Err(error!(FileNotFound, "there is no such file, and {neighbour} may stand for {rival}")
                 .in_file(name));
         }

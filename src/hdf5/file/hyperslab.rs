@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use crate::geometry::{Axes, Span, advance};
 use crate::hdf5::format::selection::{Blocks, Selection};
 use crate::limits::{Limits, product, within};
@@ -18,12 +18,14 @@ pub enum Indices {
 }
 
 impl Indices {
-    fn regular(blocks @ Blocks { start, stride, count, block }: Blocks) -> Result<Self> {
-        let is_sound = (count <= 1 || block <= stride)
-            && product([count.saturating_sub(1), stride])?
-                .checked_add(block)
-                .and_then(|len| len.checked_add(start))
-                .is_some();
+    /// The simplest form of a pattern of blocks.
+    fn regular(blocks: Blocks) -> Result<Self> {
+        let Blocks { start, stride, count, block } = blocks;
+        let overlap = count > 1 && block > stride;
+        let is_sound = !overlap && {
+            let to_last_block = product([count.saturating_sub(1), stride])?;
+            to_last_block.checked_add(block).and_then(|len| len.checked_add(start)).is_some()
+        };
         ensure!(is_sound, Damaged, "a selection has overlapping or endless blocks");
         Ok(match (count, block) {
             _ if count <= 1 || block == 0 || block == stride => {
@@ -34,19 +36,24 @@ impl Indices {
         })
     }
 
-    /// From sorted, disjoint runs; regular if they are.
+    /// The simplest form of some runs, which must be sorted and disjoint. There must be at least one.
     fn of_runs(runs: &[Range<u64>]) -> Result<Self> {
-        let (start, block) = (runs[0].start, runs[0].end - runs[0].start);
+        let start = runs[0].start;
+        let block = runs[0].end - start;
         let stride = runs.get(1).map_or(block, |second| second.start - start);
-        if runs
-            .windows(2)
-            .all(|pair| pair[1].start - pair[0].start == stride && pair[1].end - pair[1].start == block)
-        {
+        let keeps_the_pattern = |pair: &[Range<u64>]| {
+            pair[1].start - pair[0].start == stride && pair[1].end - pair[1].start == block
+        };
+        if runs.windows(2).all(keeps_the_pattern) {
             return Self::regular(Blocks { start, stride, count: runs.len() as u64, block });
         }
-        let positions =
-            runs.iter().scan(0, |next, run| Some(std::mem::replace(next, *next + (run.end - run.start))));
-        Ok(Self::Runs(runs.iter().cloned().zip(positions).collect()))
+        let mut with_positions = Vec::with_capacity(runs.len());
+        let mut position = 0;
+        for run in runs {
+            with_positions.push((run.clone(), position));
+            position += run.end - run.start;
+        }
+        Ok(Self::Runs(with_positions))
     }
 
     pub fn len(&self) -> u64 {
@@ -106,7 +113,14 @@ pub struct Hyperslab {
     pub len: u64,
 }
 
-/// A selection as a sequence of parts: one, unless it is irregular.
+impl Hyperslab {
+    /// How many elements the parts of one selection have together.
+    pub fn total_len(parts: &[Self]) -> u64 {
+        parts.last().map_or(0, |part| part.before + part.len)
+    }
+}
+
+/// A selection as a sequence of parts: one, unless it is irregular. `shape` matters only where all is selected.
 pub fn parts(selection: &Selection, shape: &[u64], limits: &Limits) -> Result<Vec<Hyperslab>> {
     let products: Vec<Vec<Indices>> = match selection {
         Selection::All => vec![shape.iter().map(|&len| Indices::Even((0..len).into())).collect()],
@@ -116,46 +130,57 @@ pub fn parts(selection: &Selection, shape: &[u64], limits: &Limits) -> Result<Ve
             .map(|point| point.iter().map(|&at| Indices::Even(Span::single(at))).collect())
             .collect(),
         Selection::Boxes { rank, corners } => {
-            let side = |first: u64, last: u64| (first <= last && last < 1 << 63).then(|| first..last + 1);
-            let boxes = corners
-                .chunks(2 * rank)
-                .map(|corners| (0..*rank).map(|axis| side(corners[axis], corners[rank + axis])).collect());
-            of_boxes(
-                &boxes
-                    .collect::<Option<Vec<Sides>>>()
-                    .ok_or_else(|| error!(Damaged, "a selection has an inverted block"))?,
-                limits,
-            )?
+            let boxes: Result<Vec<Sides>> = corners.chunks(2 * rank).map(sides_between).collect();
+            of_boxes(&boxes?, limits)?
         }
     };
-    let (mut parts, mut before) = (Vec::new(), 0u64);
+    let mut parts = Vec::new();
+    let mut before = 0;
     for axes in products {
         let len = product(axes.iter().map(Indices::len))?;
         if len > 0 {
             parts.push(Hyperslab { axes, before, len });
+            // A product of one number only checks that it is not too large.
             before = product([before + len])?;
         }
     }
     Ok(parts)
 }
 
+/// A box, as the indices that it spans along each axis.
 type Sides = Axes<Range<u64>>;
 
+/// The box whose first and last corner are the two halves of a list of coordinates.
+fn sides_between(corners: &[u64]) -> Result<Sides> {
+    let (firsts, lasts) = corners.split_at(corners.len() / 2);
+    let side = |(&first, &last): (&u64, &u64)| {
+        ensure!(first <= last && i64::try_from(last).is_ok(), Damaged, "a selection has an inverted block");
+        Ok(first..last + 1)
+    };
+    firsts.iter().zip(lasts).map(side).collect()
+}
+
+/// The axes of each part of a selection of boxes.
 fn of_boxes(boxes: &[Sides], limits: &Limits) -> Result<Vec<Vec<Indices>>> {
     let Some(rank) = boxes.first().map(Sides::len) else { return Ok(Vec::new()) };
-    // The boxes are disjoint, so they are the product of their shadows if they hold as many elements.
-    let shadows = (0..rank)
-        .map(|axis| Indices::of_runs(&merged(boxes.iter().map(|sides| sides[axis].clone()).collect())));
-    let shadows = shadows.collect::<Result<Vec<_>>>()?;
-    let size = |sides: &[Range<u64>]| product(sides.iter().map(|side| side.end - side.start));
-    let sum = |axes: usize| {
-        boxes.iter().try_fold(0u64, |sum, sides| size(&sides[..axes]).map(|size| sum.saturating_add(size)))
+    // How many elements the boxes would have if they had only their first few axes.
+    let elements_in = |axes: usize| -> Result<u64> {
+        let mut total = 0u64;
+        for sides in boxes {
+            total = total.saturating_add(product(sides[..axes].iter().map(|side| side.end - side.start))?);
+        }
+        Ok(total)
     };
-    if product(shadows.iter().map(Indices::len)).ok() == Some(sum(rank)?) {
+    // An axis's shadow is the indices along it that any box has. The boxes are disjoint, so they are the product of
+    // their shadows if they hold as many elements.
+    let shadow =
+        |axis: usize| Indices::of_runs(&merged(boxes.iter().map(|sides| sides[axis].clone()).collect()));
+    let shadows = (0..rank).map(shadow).collect::<Result<Vec<_>>>()?;
+    if product(shadows.iter().map(Indices::len)).ok() == Some(elements_in(rank)?) {
         return Ok(vec![shadows]);
     }
     // Otherwise the boxes interleave, down to single rows.
-    let row_count = sum(rank - 1)?;
+    let row_count = elements_in(rank - 1)?;
     within!(limits, sources, row_count, "an irregular selection has {row_count} rows");
     let mut rows: Vec<Sides> = Vec::new();
     for sides in boxes {
@@ -172,6 +197,7 @@ fn of_boxes(boxes: &[Sides], limits: &Limits) -> Result<Vec<Vec<Indices>>> {
     Ok(rows.into_iter().map(|row| row.into_iter().map(|side| Indices::Even(side.into())).collect()).collect())
 }
 
+/// Sorts runs, and joins those that touch or overlap.
 fn merged(mut runs: Vec<Range<u64>>) -> Vec<Range<u64>> {
     runs.sort_by_key(|run| run.start);
     runs.dedup_by(|next, kept| {

@@ -46,6 +46,7 @@ impl Cover {
         }
     }
 
+    /// A cover of the indices of both.
     fn union(self, other: Self) -> Self {
         let bounds = Self::new(self.first.min(other.first), self.last.max(other.last), 1, 1);
         if self.period != other.period {
@@ -84,9 +85,11 @@ impl Cover {
 /// One part of one mapping's target, by their numbers.
 pub type PartNumber = (usize, usize);
 
+/// The tree over the targets of one virtual dataset.
 #[derive(Default)]
 pub struct MappingIndex {
     rank: usize,
+    /// The part that each leaf stands for.
     parts: Vec<PartNumber>,
     /// The covers of the parts, and then those of each level of nodes above them. Each node has `rank` in a row.
     levels: Vec<Vec<Cover>>,

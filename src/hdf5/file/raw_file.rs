@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::handle::File;
-use super::samples::{SAMPLE_BYTES, checksum};
-use crate::error::{Error, Result, error};
+use super::samples::{SAMPLE_BYTES, checksum, overwritten};
+use crate::error::{Error, Result};
 use crate::hdf5::format::external::Segment;
 use crate::storage::{StoredFile, View};
 
@@ -20,9 +20,11 @@ impl RawFile {
     pub fn open(from: &File, segment: &Segment) -> Result<Self> {
         let stored = from.raw(&segment.name)?;
         let end = segment.offset.saturating_add(segment.len).min(stored.len());
-        let start =
-            segment.offset.min(end).midpoint(end.saturating_sub(SAMPLE_BYTES)).max(segment.offset.min(end));
-        let mut raw = Self { stored, sampled: start..end.min(start + SAMPLE_BYTES), checksum: 0 };
+        let first = segment.offset.min(end);
+        // The sample lies in the middle of what the file has of the segment.
+        let len = SAMPLE_BYTES.min(end - first);
+        let start = first.midpoint(end - len);
+        let mut raw = Self { stored, sampled: start..start + len, checksum: 0 };
         raw.checksum = raw.read_sample().map_err(|error| raw.blame(error))?;
         Ok(raw)
     }
@@ -34,20 +36,15 @@ impl RawFile {
 
     /// Fails if the file has been overwritten since it was opened.
     pub fn verify(&self) -> Result<()> {
-        match self
-            .stored
-            .refresh()
-            .and_then(|generation| Ok(generation == 0 || self.read_sample()? == self.checksum))
-        {
-            Ok(true) => Ok(()),
-            Ok(false) => {
-                Err(self
-                    .blame(error!(Changed, "the file has changed since it was opened: it was overwritten")))
-            }
-            Err(error) => Err(self.blame(error)),
+        let generation = self.stored.refresh().map_err(|error| self.blame(error))?;
+        let was_written_to = generation > 0;
+        if was_written_to && self.read_sample().map_err(|error| self.blame(error))? != self.checksum {
+            return Err(self.blame(overwritten()));
         }
+        Ok(())
     }
 
+    /// Names the file in an error.
     pub fn blame(&self, error: Error) -> Error {
         error.in_file(self.stored.path().unwrap_or("".as_ref()))
     }

@@ -61,9 +61,11 @@ impl File {
 }
 
 impl Object {
+    /// Opens the object whose header is at a place.
     pub(crate) fn open(place: Place, trail: &Trail) -> Result<Self> {
         place.traverse(|metadata| {
-            if trail.depth.get() > 0 {
+            let is_virtual_source = trail.depth.get() > 0;
+            if is_virtual_source {
                 return Self::parse(&place, metadata, trail);
             }
             let object =
@@ -87,7 +89,7 @@ impl Object {
         Ok(Self::Datatype(NamedDatatype { place: place.clone(), datatype }))
     }
 
-    /// A dataset that is handed out may be read much later, by when its file may have been overwritten.
+    /// Samples a dataset that is handed out. It may be read much later, by when its file may have been overwritten.
     pub(super) fn sampled(self) -> Self {
         if let Self::Dataset(dataset) = &self {
             dataset.sample_at_opening();
@@ -144,6 +146,7 @@ impl Group {
         Ok(object)
     }
 
+    /// Counts one link on the way to a path against the limit.
     fn hop(&self, to: &str, trail: &Trail) -> Result<()> {
         let hops = trail.hops.get() + 1;
         trail.hops.set(hops);
@@ -156,6 +159,7 @@ impl Group {
         Ok(())
     }
 
+    /// Follows one of its links, as part of a longer request.
     pub(super) fn step(&self, link: &Link, trail: &Trail) -> Result<Object> {
         let path = self.path_of(link.name());
         let follow = || match &link.0.target {

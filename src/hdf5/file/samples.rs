@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
+use crate::error::{Error, error};
 use crate::hdf5::format::layout::ChunkEntry;
 use crate::lock::lock;
 
@@ -29,11 +30,20 @@ pub struct Sample {
     pub checksum: u32,
 }
 
+impl Sample {
+    /// How many bytes it covers.
+    pub fn len(&self) -> usize {
+        (self.bytes.end - self.bytes.start) as usize
+    }
+}
+
+/// The samples of one file.
 #[derive(Default)]
 pub struct Samples {
     at_opening: Mutex<Vec<Sample>>,
+    /// How many datasets have asked to be sampled as they were opened.
     openings: AtomicUsize,
-    /// Each with the rank of its place.
+    /// Each comes with the [`rank`] of its place.
     from_reads: Mutex<Vec<(u32, Sample)>>,
     /// Only places of this rank or above are sampled. It rises to keep their number bounded.
     least_rank: AtomicU32,
@@ -41,6 +51,11 @@ pub struct Samples {
 
 pub fn checksum(bytes: &[u8]) -> u32 {
     zlib_rs::crc32::crc32(0, bytes)
+}
+
+/// The error for a file that no longer holds what was read from it.
+pub fn overwritten() -> Error {
+    error!(Changed, "the file has changed since it was opened: it was overwritten")
 }
 
 /// Ranks the places of a file at random, but always alike. Each rank is half as common as the one below.

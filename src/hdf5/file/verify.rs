@@ -10,9 +10,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::dataset::{Dataset, Store, storage_checksum};
 use super::handle::File;
-use super::samples::{SAMPLE_BYTES, Sample, checksum};
+use super::samples::{SAMPLE_BYTES, Sample, checksum, overwritten};
 use crate::codec::keeps_size;
-use crate::error::{Error, ErrorKind, Result, ensure, error};
+use crate::error::{Error, ErrorKind, Result, ensure};
 use crate::executor;
 use crate::hdf5::format::dataspace::Dataspace;
 use crate::hdf5::format::layout::ChunkEntry;
@@ -65,16 +65,16 @@ fn verify_file(file: &File, datasets: &[&Dataset]) -> Result<()> {
     Ok(())
 }
 
-/// What was sound before and is not now has changed.
+/// What was sound before and is not now has changed. A read that failed or was interrupted shows nothing of the kind.
 fn as_overwritten(error: Error) -> Error {
     match error.kind() {
-        ErrorKind::Io => error,
-        _ => error!(Changed, "the file has changed since it was opened: it was overwritten"),
+        ErrorKind::Io | ErrorKind::Cancelled => error,
+        _ => overwritten(),
     }
 }
 
 fn compare_bytes(view: &View, sample: &Sample) -> Result<()> {
-    let bytes = view.read_values(sample.bytes.start, (sample.bytes.end - sample.bytes.start) as usize)?;
+    let bytes = view.read_values(sample.bytes.start, sample.len())?;
     ensure!(checksum(&bytes) == sample.checksum, Changed, "the values differ");
     Ok(())
 }
@@ -137,16 +137,16 @@ impl Dataset {
                     };
                     (Some((key, entry)), entry.size)
                 }
-                _ => (None, self.len() * self.stored.datatype.size as u64),
+                _ => (None, self.decoded_bytes()),
             };
             // The start of a file's first values is mostly in memory by now, and the middle takes a round trip.
             let end = if view.is_distant() && !self.filters().is_empty() {
                 SAMPLE_BYTES
             } else {
-                (stored + SAMPLE_BYTES) / 2
+                stored.midpoint(SAMPLE_BYTES)
             };
             let sample = self.blank_sample(chunk, end.min(stored));
-            let bytes = view.read(sample.bytes.start, (sample.bytes.end - sample.bytes.start) as usize)?;
+            let bytes = view.read(sample.bytes.start, sample.len())?;
             samples.add_opening(self.filled_in(&view, sample, &bytes)?);
             Ok(())
         };
@@ -159,11 +159,11 @@ impl Dataset {
 
     /// Perhaps samples what was just read: the bytes before `end` of a chunk, or of the contiguous values.
     pub(crate) fn sample_read(&self, view: &View, chunk: Option<(u64, ChunkEntry)>, end: u64) -> Result<()> {
+        // Any number will do for a place, as long as the same bytes always have the same one.
         let place = chunk.map_or(self.stored.place.address ^ end, |(_, entry)| entry.address);
         if self.file().samples().wants_read(place) {
             let sample = self.blank_sample(chunk, end);
-            let bytes =
-                view.read_values(sample.bytes.start, (sample.bytes.end - sample.bytes.start) as usize)?;
+            let bytes = view.read_values(sample.bytes.start, sample.len())?;
             self.file().samples().add_read(place, self.filled_in(view, sample, &bytes)?);
         }
         Ok(())

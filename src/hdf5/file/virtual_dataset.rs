@@ -3,7 +3,6 @@
 //! A source is a dataset, which may be virtual again. `D` stands for that type, which is defined above this file.
 
 use std::collections::HashMap;
-
 use std::sync::{Arc, OnceLock};
 
 use super::hyperslab::{self, Hyperslab};
@@ -23,9 +22,12 @@ const LONGEST_GAP: u64 = 4096;
 /// What a byte of a name, and an axis of a selection, take in memory.
 const NAME_BYTE_COST: u64 = 4;
 const AXIS_COST: u64 = 48;
+/// The rest of a part of a selection takes as much as this many axes.
+const PART_COST_IN_AXES: usize = 2;
 /// Looking for a source in vain takes about as long as parsing this many bytes.
 const ABSENT_SOURCE_COST: u64 = 8 << 10;
 
+/// The mappings of one virtual dataset. Unlimited ones have been replaced by as many finite ones as they now need.
 pub struct Virtual<D> {
     /// In the order of the file: where two overlap, the later one wins.
     pub mappings: Vec<Mapping<D>>,
@@ -34,6 +36,7 @@ pub struct Virtual<D> {
     pub index: MappingIndex,
 }
 
+/// The elements that `source` selects in another dataset appear where `target` does in the virtual one.
 pub struct Mapping<D> {
     pub origin: Arc<SourceDataset<D>>,
     /// None selects the whole source, whatever its shape.
@@ -78,6 +81,7 @@ impl<D> Virtual<D> {
         };
 
         let counts = builder.count_unlimited(&stored)?;
+        // How far the sources reach along each unlimited axis.
         let mut ends: HashMap<usize, u64> = HashMap::new();
         for (target, count) in counts.iter().flatten() {
             let end = ends.entry(target.axis).or_default();
@@ -142,6 +146,7 @@ impl<D> Builder<'_, D> {
         Ok(origin)
     }
 
+    /// Adds a finite mapping.
     fn add(&mut self, origin: Arc<SourceDataset<D>>, source: &Selection, target: &Selection) -> Result<()> {
         let limits = self.metadata.limits;
         within!(limits, sources, self.mappings.len() + 1, "the virtual dataset has very many mappings");
@@ -150,10 +155,11 @@ impl<D> Builder<'_, D> {
             Selection::All => None,
             selection => Some(hyperslab::parts(selection, &[], limits)?),
         };
-        let len = |parts: &[Hyperslab]| parts.last().map_or(0, |part| part.before + part.len);
-        let is_paired = source.as_deref().is_none_or(|source| len(source) == len(&target));
+        let len = Hyperslab::total_len(&target);
+        let is_paired = source.as_deref().is_none_or(|source| Hyperslab::total_len(source) == len);
         ensure!(is_paired, Damaged, "a virtual mapping pairs selections of different sizes");
-        let axes: usize = target.iter().chain(source.iter().flatten()).map(|part| 2 + part.axes.len()).sum();
+        let parts = target.iter().chain(source.iter().flatten());
+        let axes: usize = parts.map(|part| PART_COST_IN_AXES + part.axes.len()).sum();
         self.metadata.spend(AXIS_COST * axes as u64)?;
         self.mappings.push(Mapping { origin, source, target });
         Ok(())
@@ -162,10 +168,11 @@ impl<D> Builder<'_, D> {
     /// For each unlimited mapping, its target and how many indices along the endless axis its sources hold now.
     fn count_unlimited(&mut self, all: &[mapping::Mapping]) -> Result<Vec<Option<(Endless, u64)>>> {
         let is_growing = |stored: &&mapping::Mapping| {
-            Endless::of(&stored.target).and(Endless::of(&stored.source)).is_some()
+            Endless::of(&stored.target).is_some() && Endless::of(&stored.source).is_some()
         };
         let growing =
             all.iter().filter(is_growing).map(|stored| self.origin(stored, 0)).collect::<Result<Vec<_>>>()?;
+        // The loop below meets the growing sources in the same order.
         let mut shapes = (self.measure)(&growing)?.into_iter();
         let mut counts = Vec::new();
         for stored in all {
@@ -186,11 +193,14 @@ impl<D> Builder<'_, D> {
         Ok(counts)
     }
 
+    /// The length of a target's endless axis in the stored shape.
     fn stored_len(&self, target: &Endless) -> u64 {
         self.shape.get(target.axis).copied().unwrap_or(0)
     }
 
-    /// How many blocks a mapping with numbered sources has: up to the first absent one, or the last present one.
+    /// How many blocks a mapping with numbered sources has.
+    ///
+    /// They end at the first absent source or, where losses are shown, after the last present one.
     fn count_numbered(&mut self, stored: &mapping::Mapping, target: &Endless) -> Result<u64> {
         let is_numbered = !Arc::ptr_eq(&self.origin(stored, 0)?, &self.origin(stored, 1)?);
         let has_blocks = (1..UNLIMITED).contains(&target.pattern().block);

@@ -10,6 +10,7 @@ use crate::limits::within;
 
 /// How much metadata a walk may read for each byte of the file, on top of the limit for one object.
 const METADATA_PER_BYTE: u64 = 256;
+/// This many bytes of a path count as one more step against the limit.
 const PATH_BYTES_PER_STEP: u64 = 256;
 
 /// One link that [`Group::walk`] met.
@@ -29,11 +30,13 @@ pub struct Entry {
 }
 
 impl Group {
+    /// Its links, with the headers that they lead to fetched ahead.
     fn links_to_walk(&self) -> Result<Vec<Link>> {
         let links = self.links()?;
         self.prefetch(&links);
         Ok(links)
     }
+
     /// Visits every link beneath this group, depth first and in order of name.
     ///
     /// Soft and external links are resolved, but only hard links are descended into, and each group once.

@@ -18,6 +18,8 @@ impl Dataset {
     }
 
     /// How many of some stored bytes come before those that may never have been written.
+    ///
+    /// Zeros, and any byte that the fill value has, count as blank.
     pub(crate) fn len_before_blanks(&self, bytes: &[u8]) -> usize {
         let fill = self.declared_fill();
         bytes.iter().rposition(|byte| *byte != 0 && !fill.contains(byte)).map_or(0, |last| last + 1)

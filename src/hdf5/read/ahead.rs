@@ -23,6 +23,9 @@ const MOST_WAITING: usize = 1 << 12;
 const MOST_HELD_BYTES: u64 = 64 << 20;
 /// What is added to the guess of a chunk's front, since a guess that is short costs a round trip.
 const FRONT_MARGIN: f32 = 0.03;
+/// An atomic holds integers, so the excess is kept in thousandths, and has this value until a reader has reported one.
+const NO_EXCESS_YET: i32 = i32::MIN;
+const THOUSANDTHS: f32 = 1000.0;
 
 /// Lists the bytes that a unit needs.
 pub type Locate<'a, U> = dyn Fn(&mut Locator, &U) -> Result<()> + Sync + 'a;
@@ -32,20 +35,21 @@ type Needs = OnceLock<Vec<Need>>;
 
 /// What the errands of one pass share with its readers.
 pub struct Fetching {
+    /// The bytes of all the groups that are in flight or in memory.
     held_bytes: AtomicU64,
     /// The most by which the share of a chunk's stored bytes that was read has passed the share of its decoded
-    /// bytes, in thousandths. The least integer until a reader has said.
+    /// bytes.
     excess: AtomicI32,
     idle_locators: Mutex<Vec<Locator>>,
 }
 
 impl Fetching {
     pub fn new() -> Self {
-        Self { held_bytes: 0.into(), excess: i32::MIN.into(), idle_locators: Mutex::default() }
+        Self { held_bytes: 0.into(), excess: NO_EXCESS_YET.into(), idle_locators: Mutex::default() }
     }
 
     pub fn learn_excess(&self, excess: f32) {
-        self.excess.fetch_max((1000.0 * excess) as i32, Relaxed);
+        self.excess.fetch_max((THOUSANDTHS * excess) as i32, Relaxed);
     }
 
     /// The bytes of a need that are worth fetching: of a chunk's front, as much as the chunks before it suggest.
@@ -53,8 +57,8 @@ impl Fetching {
         let Some(front) = need.front else { return need.bytes.clone() };
         let share = match self.excess.load(Relaxed) {
             // A window mostly lies where the counts are, and those take the most bytes.
-            i32::MIN => front.midpoint(1.0).min(2.0 * front + FRONT_MARGIN),
-            excess => front + excess as f32 / 1000.0 + FRONT_MARGIN,
+            NO_EXCESS_YET => front.midpoint(1.0).min(2.0 * front + FRONT_MARGIN),
+            excess => front + excess as f32 / THOUSANDTHS + FRONT_MARGIN,
         };
         let len = (need.bytes.end - need.bytes.start) as f64 * f64::from(share.clamp(0.0, 1.0));
         need.bytes.start..need.bytes.end.min(need.bytes.start.saturating_add(len as u64))
@@ -142,6 +146,7 @@ where
         self.fetching.held_bytes.load(Relaxed) >= MOST_HELD_BYTES
     }
 
+    /// Fills the first queue, and sends an errand for each unit that joins it.
     fn start_locating(&mut self) {
         while self.locating.len() < MOST_LOCATING
             && self.pool.distance.is_distant()
@@ -149,7 +154,7 @@ where
         {
             let needs = Arc::new(OnceLock::new());
             self.locating.push_back(((unit.clone(), payload), needs.clone()));
-            let (locate, fetching) = (self.locate, self.fetching);
+            let Self { locate, fetching, .. } = *self;
             let needs = Located(needs);
             self.errands.send(move || {
                 let mut locator = lock(&fetching.idle_locators).pop().unwrap_or_default();
@@ -167,8 +172,10 @@ where
         let most = if self.is_memory_full() { 0 } else { MOST_HELD_BYTES };
         let mut units = Vec::new();
         let mut by_file: HashMap<usize, (Arc<StoredFile>, Vec<Range<u64>>)> = HashMap::new();
+        // The files are claimed in the order in which they are first needed.
         let mut order = Vec::new();
         let mut bytes = 0u64;
+        // Even with no room for bytes, a group takes one unit.
         while bytes < REQUEST_BYTES.min(most + 1)
             && let Some((unit, needs)) = self.locating.pop_front()
         {

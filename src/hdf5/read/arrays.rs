@@ -2,10 +2,10 @@
 
 use ndarray::{Array, ArrayD, Axis, IxDyn, SliceArg, SliceInfoElem};
 
-use super::convert::{cast, convert_stored};
+use super::convert::{cast, convert_stored, refuse_complex_as_real};
 use crate::buffer::{self, Values};
 use crate::dtype::{Dtype, Element};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, error};
 use crate::geometry::Span;
 use crate::hdf5::file::Dataset;
 
@@ -17,6 +17,7 @@ impl Values {
         Ok(array)
     }
 
+    /// The same numbers in another type. One that the type cannot hold is an error.
     pub(crate) fn converted(self, dtype: Dtype) -> Result<Self> {
         if self.dtype() == dtype {
             return Ok(self);
@@ -27,11 +28,7 @@ impl Values {
     }
 
     fn cast_into(&self, out: &mut [u8], dtype: Dtype) -> Result<()> {
-        ensure!(
-            dtype.is_complex() || !self.dtype().is_complex(),
-            Request,
-            "complex values cannot be read as real ones"
-        );
+        refuse_complex_as_real(self.dtype(), dtype)?;
         cast(self.as_bytes(), self.dtype(), out, dtype)
     }
 }
@@ -83,7 +80,8 @@ fn ascending(element: &SliceInfoElem, len: u64) -> Option<Span> {
     match *element {
         SliceInfoElem::Index(index) => absolute(index).map(Span::single),
         SliceInfoElem::Slice { start, end, step } => {
-            let (start, end) = (absolute(start)?, end.map_or(Some(len), absolute)?);
+            let start = absolute(start)?;
+            let end = end.map_or(Some(len), absolute)?;
             let distance = std::num::NonZero::new(step.unsigned_abs() as u64)?.get();
             let count = end.saturating_sub(start).div_ceil(distance);
             // A negative step counts back from the last index of the range.

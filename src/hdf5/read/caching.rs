@@ -29,6 +29,7 @@ pub fn place_in_cache(
     // A SWMR writer may fill a chunk in where it lies, sooner than a network file system tells of the write.
     let index = dataset.index().filter(|_| !dataset.file().stored().is_volatile())?;
     let place = || dataset.place_in_cache(usage.key, entry, index.bytes);
+    // The place counts its visits even while it is empty.
     let after_visits = |visits: u64| Some(place()).filter(|cached| cached.visit() > visits);
     if is_seekable(filters) {
         let part_bytes =
@@ -40,6 +41,7 @@ pub fn place_in_cache(
         return if is_candidate { after_visits(index.bytes.div_ceil(part_bytes)) } else { None };
     }
     let filled = Filled::of(index, usage.key);
+    // Another read is likely to want the planes before or after those that are used.
     let leaves_planes = usage.start >= filled.plane_len || !filled.is_in_last_plane(usage.end);
     match reuse {
         Reuse::Deep => (leaves_planes && is_deep(index)).then(place),
@@ -55,7 +57,7 @@ pub fn release_if_done(dataset: &Dataset, cached: &CachedChunk, usage: &Usage, r
     let filled = Filled::of(index, usage.key);
     // Brief reads may come in any order, so their chunk stays until they have taken as much as it holds.
     let is_used_up = || {
-        let is_small = dataset.len() * dataset.stored.datatype.size as u64 <= SMALL_DATASET_BYTES;
+        let is_small = dataset.decoded_bytes() <= SMALL_DATASET_BYTES;
         !is_small && usage.len < filled.len && cached.taken() >= filled.len
     };
     cached.count_taken(usage.len);

@@ -9,16 +9,14 @@ use crate::remedy::Remedy;
 
 /// Where one chunk's bytes come from.
 pub enum ChunkBytes<'a> {
+    /// A decoder makes them as they are asked for.
     Decoded(&'a mut Decoder),
+    /// They are in the cache, or in the dataset's header.
     Memory(&'a [u8]),
     /// One element again and again; zeros if it is empty.
     Repeated(&'a [u8]),
-    External {
-        dataset: &'a Dataset,
-        segments: &'a [Segment],
-        files: &'a mut RawFiles,
-        fills_absent: bool,
-    },
+    /// They lie in raw files.
+    External { dataset: &'a Dataset, segments: &'a [Segment], files: &'a mut RawFiles, fills_absent: bool },
 }
 
 impl ChunkBytes<'_> {
@@ -26,6 +24,8 @@ impl ChunkBytes<'_> {
     pub fn is_stored_here(&self) -> bool {
         matches!(self, Self::Decoded(_) | Self::Memory(_))
     }
+
+    /// Fills `out` with the bytes from `at` on.
     #[inline]
     pub fn copy(&mut self, at: usize, out: &mut [u8]) -> Result<()> {
         match self {
@@ -57,6 +57,7 @@ fn repeat(element: &[u8], at: usize, out: &mut [u8]) {
     for (i, byte) in out[..done].iter_mut().enumerate() {
         *byte = element[(at + i) % element.len()];
     }
+    // What is done doubles each time, so it always ends with a whole element.
     while done < out.len() {
         let more = done.min(out.len() - done);
         out.copy_within(..more, done);

@@ -27,12 +27,16 @@ const CACHE_LINE: usize = 64;
 /// A dataset that pieces come from, and how its values reach the output.
 pub struct Leaf {
     pub dataset: Dataset,
+    /// The types of the virtual datasets on the way to it, outermost first.
     pub via: SmallVec<[Dtype; 4]>,
+    /// These two are passed on to an inspector, as an [`Origin`].
     pub tag: usize,
     pub is_hole: bool,
 }
 
+/// A piece that waits to be read.
 pub struct Queued {
+    /// Where pieces overlap, the one with the higher layer wins.
     pub layer: u32,
     /// The number of its leaf.
     pub leaf: u32,
@@ -68,10 +72,9 @@ struct Task<'a> {
 impl Task<'_> {
     /// Whether whole stored elements go into a target as they are, and unseen.
     fn only_copies(&self, target: &Target) -> bool {
-        let is_inspected = target.inspector.as_ref().is_some_and(|inspector| inspector.wants_values());
         self.conversion.is_identity()
             && self.conversion.size == self.dataset.stored.datatype.size
-            && !is_inspected
+            && !target.is_inspected()
     }
 }
 
@@ -106,7 +109,7 @@ impl ChunkReader<'_> {
         };
         let conversion = &Conversion::through(dataset.datatype(), via, target.dtype, unremarkable)?;
         let task = Task { dataset, conversion, has_more_rows, is_hole: *is_hole };
-        let count = target.slices.len() * target.slice_len;
+        let count = target.len();
         let is_staged = !task.only_copies(target)
             && (conversion.is_identity() || count * conversion.size <= MOST_STAGED_BYTES)
             && has_short_runs(&pieces[0].piece, conversion.size)
@@ -124,10 +127,11 @@ impl ChunkReader<'_> {
     fn read_staged(&mut self, task: Task, pieces: &[Queued], target: &mut Target) -> Result<()> {
         let Task { dataset, conversion, .. } = task;
         let copying = Task { conversion: &Conversion::new(dataset.datatype(), None)?, ..task };
-        let count = target.slices.len() * target.slice_len;
+        let count = target.len();
         let whole = Piece::new(0, 0, 0, &[Loop { count: count as u64, from_step: 1, at_step: 1 }]);
         if conversion.is_identity() {
             self.read_chunks(copying, pieces, &mut Target::of_stored(target.slices, target.slice_len))?;
+            // The values are in their place, so nothing is fetched and they are only inspected.
             return self.mover.run(&whole, dataset, conversion, target, |_, _| Ok(()));
         }
         let mut staged = std::mem::take(&mut self.staged);
@@ -143,6 +147,7 @@ impl ChunkReader<'_> {
         Ok(())
     }
 
+    /// Reads sorted pieces a chunk at a time, or several chunks at a time where narrow ones lie side by side.
     fn read_chunks(&mut self, task: Task, mut pieces: &[Queued], target: &mut Target) -> Result<()> {
         let may_weave = task.only_copies(target);
         while let Some(of_chunk) = pieces.chunk_by(|a, b| a.piece.key == b.piece.key).next() {
@@ -159,6 +164,7 @@ impl ChunkReader<'_> {
         Ok(())
     }
 
+    /// Reads narrow neighbours into scratch one by one, and then weaves them into the target together.
     fn read_side_by_side(&mut self, task: Task, pieces: &[Queued], target: &mut Target) -> Result<()> {
         let first = &pieces[0].piece;
         let len = first.len() as usize;
@@ -201,6 +207,7 @@ impl ChunkReader<'_> {
         };
         let used_bytes = usage.len * conversion.size as u64;
         match bytes {
+            // The fill values of holes have been counted already, so only the time that they take is.
             _ if is_hole => self.meter.count_stored(0, used_bytes)?,
             ChunkBytes::Repeated(_) => self.meter.count_fill(used_bytes, self.fills_absent)?,
             _ => self.meter.count_stored(used_bytes, decoded_bytes)?,
@@ -234,7 +241,7 @@ impl ChunkReader<'_> {
     }
 }
 
-/// How many of the first pieces are narrower than a cache line, lie side by side, and have their chunks to themselves.
+/// How many of the first pieces are under half a cache line wide, lie side by side, and are alone in their chunks.
 fn count_side_by_side(pieces: &[Queued], size: usize) -> usize {
     let first = &pieces[0].piece;
     let run_bytes = first.run.count as usize * size;

@@ -58,8 +58,9 @@ impl Conversion {
             }
         }
         conversion.types.push(out);
-        let is_lossy = conversion.types.windows(2).any(|pair| pair[0].kind() == 'c' && pair[1].kind() != 'c');
-        ensure!(!is_lossy, Request, "complex values cannot be read as real ones");
+        for pair in conversion.types.windows(2) {
+            refuse_complex_as_real(pair[0], pair[1])?;
+        }
         Ok(conversion)
     }
 
@@ -68,6 +69,7 @@ impl Conversion {
         self.foreign.is_none() && self.types.iter().all(|dtype| *dtype == self.types[0])
     }
 
+    /// Output bytes per value.
     pub fn out_size(&self) -> usize {
         self.types.last().map_or(self.size, |dtype| dtype.size())
     }
@@ -86,7 +88,7 @@ impl Conversion {
         inspect: impl FnOnce(&mut [u8]) -> Result<()>,
     ) -> Result<()> {
         let count = out.len() / self.out_size();
-        let [ref steps @ .., last, out_type] = self.types[..] else {
+        let [.., last, out_type] = self.types[..] else {
             out.copy_from_slice(values.get());
             return Ok(());
         };
@@ -95,7 +97,7 @@ impl Conversion {
             std::mem::swap(values, spare);
         }
         inspect(values.get_mut())?;
-        for pair in self.types[..=steps.len()].windows(2) {
+        for pair in self.types[..self.types.len() - 1].windows(2) {
             convert(values.get(), pair[0], spare.resize(count * pair[1].size())?, pair[1], Misfit::Saturate)?;
             std::mem::swap(values, spare);
         }
@@ -103,11 +105,18 @@ impl Conversion {
     }
 }
 
+/// Fails for a conversion that would drop the imaginary parts.
+pub fn refuse_complex_as_real(from: Dtype, to: Dtype) -> Result<()> {
+    ensure!(to.is_complex() || !from.is_complex(), Request, "complex values cannot be read as real ones");
+    Ok(())
+}
+
 fn highest(dtype: Dtype) -> i128 {
     with_real!(dtype, T => T::HIGHEST.to_i128())
 }
 
 impl Datatype {
+    /// The error for reading values of this type as numbers.
     pub(crate) fn not_numbers(&self) -> crate::Error {
         match self.class {
             Class::Other(name) => error!(Unsupported, "{name} values are not read"),
@@ -200,7 +209,7 @@ fn convert_typed<S: Real, T: Real>(values: &[S], out: &mut [T], misfit: Misfit) 
             T::DTYPE
         );
     }
-    // A complex output has room for twice as many parts.
+    // Real values for a complex output fill its front half, and are spread out with imaginary parts of 0.
     if out.len() > values.len() {
         (0..values.len()).rev().for_each(|i| [out[2 * i], out[2 * i + 1]] = [out[i], T::default()]);
     }
@@ -224,23 +233,23 @@ fn normalise(number: Number, stored: &[u8], dtype: Dtype, out: &mut [u8]) {
     }
 }
 
+/// Works out one number from its bits, which is slow but suits any format.
 fn decode<T: Real>(number: Number, bytes: &[u8]) -> T {
     match number.form {
         Form::Integer { .. } => T::from_i128(number.integer(bytes)),
         Form::Float { sign, exponent, mantissa, bias, implies_one } => {
             let word = number.word(bytes);
-            let (power, fraction) =
-                (exponent.of(word), mantissa.of(word) as f64 / f64::from(mantissa.len).exp2());
-            let magnitude = match power {
-                _ if power == exponent.of(u64::MAX) => {
-                    if fraction == 0.0 {
-                        f64::INFINITY
-                    } else {
-                        f64::NAN
-                    }
-                }
-                _ if power > 0 && implies_one => (1.0 + fraction) * (power as f64 - f64::from(bias)).exp2(),
-                _ => 2.0 * fraction * (power as f64 - f64::from(bias)).exp2(),
+            let power = exponent.of(word);
+            let fraction = mantissa.of(word) as f64 / f64::from(mantissa.len).exp2();
+            let scale = (power as f64 - f64::from(bias)).exp2();
+            let is_finite = power != exponent.of(u64::MAX);
+            let magnitude = if !is_finite {
+                if fraction == 0.0 { f64::INFINITY } else { f64::NAN }
+            } else if power > 0 && implies_one {
+                (1.0 + fraction) * scale
+            } else {
+                // Without an implied 1, the mantissa's first bit stands before the point.
+                2.0 * fraction * scale
             };
             T::from_f64(if word >> sign & 1 == 1 { -magnitude } else { magnitude })
         }

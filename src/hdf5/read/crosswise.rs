@@ -16,12 +16,15 @@ const SHORTEST_RUN: usize = 8;
 pub struct Crosswise {
     /// Each of its runs is one value, from which the two loops start.
     corners: Piece,
+    /// The loop whose steps are neighbours in the output.
     along: Loop,
+    /// The loop inside it, whose steps are close together in the chunk.
     across: Loop,
     /// The bytes of one element.
     size: usize,
 }
 
+/// Scratch for one tile, before and after it is transposed.
 #[derive(Default)]
 pub struct Tiles {
     fetched: Buffer,
@@ -29,6 +32,7 @@ pub struct Tiles {
 }
 
 impl Crosswise {
+    /// None unless the piece is crosswise, and gains by tiles. Its elements have `size` bytes.
     pub fn of(piece: &Piece, size: usize) -> Option<Self> {
         let (corners, [along, across]) = piece.split_crosswise()?;
         let step_bytes = (along.from_step as usize).saturating_mul(size);

@@ -11,13 +11,15 @@ use crate::dtype::Dtype;
 use crate::error::{Error, Result, ensure, error};
 use crate::executor;
 use crate::geometry::Axes;
-use crate::hdf5::file::STEPS_PER_NESTED_SOURCE;
-use crate::hdf5::file::{Dataset, Hyperslab, Indices, Mapping, SourceDataset, Store, Virtual};
+use crate::hdf5::file::{
+    Dataset, Hyperslab, Indices, Mapping, STEPS_PER_NESTED_SOURCE, SourceDataset, Store, Virtual,
+};
 use crate::limits::within;
 use crate::storage::MOST_IN_FLIGHT;
 
-/// What looking at mappings, and following nested ones, counts for against the limit on steps.
+/// Looking at this many nodes of an index of mappings counts as one step against the limit.
 const NODES_PER_STEP: u64 = 64;
+/// The price of following a mapping doubles with each level of nesting, up to this many times.
 const MOST_DOUBLINGS: u64 = 12;
 
 /// What a region of a dataset turns out to be.
@@ -45,12 +47,15 @@ pub struct Stretch<'a> {
 
 pub type Emit<'a> = dyn FnMut(Stretch) -> Result<()> + 'a;
 
+/// Turns regions into stretches for one worker.
 #[derive(Default)]
 pub struct Flattener {
     /// Sources that were absent when this worker last looked.
     absent: HashMap<usize, (Arc<SourceDataset>, Error)>,
+    /// The types of the virtual datasets that it is inside, and how many of those there are.
     via: Vec<Dtype>,
     depth: u64,
+    /// What the present region has cost so far.
     steps: u64,
     /// The datasets that it has come through since they were last taken, by their id.
     visited: HashMap<usize, Dataset>,
@@ -58,6 +63,7 @@ pub struct Flattener {
 }
 
 impl Flattener {
+    /// Gives the stretches that make up a region, which must not be empty.
     pub fn flatten(&mut self, dataset: &Dataset, region: &Region, emit: &mut Emit) -> Result<()> {
         self.depth = 0;
         self.steps = 0;
@@ -70,15 +76,15 @@ impl Flattener {
         self.visited.drain().map(|(_, dataset)| dataset).collect()
     }
 
-    /// These methods return the first layer that they have not used.
+    /// Gives the stretches of a region of any dataset, from `layer` up. Returns the first layer that it has not used.
     fn descend(&mut self, dataset: &Dataset, region: &Region, layer: u32, emit: &mut Emit) -> Result<u32> {
         if self.last_visited.as_ref().is_none_or(|last| last.id() != dataset.id()) {
             self.visited.entry(dataset.id()).or_insert_with(|| dataset.clone());
             self.last_visited = Some(dataset.clone());
         }
         let Store::Virtual(mappings) = &dataset.stored.store else {
-            return emit(Stretch { dataset, region, content: Content::Stored, via: &self.via, layer })
-                .map(|()| layer + 1);
+            emit(Stretch { dataset, region, content: Content::Stored, via: &self.via, layer })?;
+            return Ok(layer + 1);
         };
         within!(
             dataset.file().limits(),
@@ -86,15 +92,16 @@ impl Flattener {
             self.depth,
             "virtual datasets refer to each other in a circle or too deeply"
         );
-        let via = self.via.len();
+        let outer_types = self.via.len();
         self.via.extend(dataset.datatype().dtype());
         self.depth += 1;
         let next = self.map(dataset, mappings, region, layer, emit)?;
         self.depth -= 1;
-        self.via.truncate(via);
+        self.via.truncate(outer_types);
         Ok(next)
     }
 
+    /// Does the same for a virtual dataset, through each mapping that reaches the region and is not hidden.
     fn map(
         &mut self,
         dataset: &Dataset,
@@ -118,10 +125,13 @@ impl Flattener {
         let mut overlaps = SmallVec::<[_; 1]>::with_capacity(if is_disjoint { candidates.len() } else { 0 });
         // How many of the region's elements are known to be mapped.
         let mut covered = 0;
+        // Later mappings hide earlier ones, so the search goes backwards until the region is covered.
         for &(mapping, part) in candidates.iter().rev() {
             let mapping = &all.mappings[mapping];
             let Some(overlap) = Overlap::of(region, &mapping.target[part]) else { continue };
-            if let (Some(axis), false) = (halved, overlaps.is_empty()) {
+            if let Some(axis) = halved
+                && !overlaps.is_empty()
+            {
                 let count = region.axes[axis].span.count;
                 let front = self.map(dataset, all, &region.part(axis, 0..count / 2), layer, emit)?;
                 let back = self.map(dataset, all, &region.part(axis, count / 2..count), layer, emit)?;
@@ -146,6 +156,7 @@ impl Flattener {
         Ok(next)
     }
 
+    /// Does the same for what one mapping supplies of a region.
     fn follow(
         &mut self,
         dataset: &Dataset,
@@ -185,23 +196,15 @@ impl Flattener {
                 region.axes.len(),
                 describe(&source)
             );
+            // Whatever lies beyond the source's present shape is cut off, and is absent.
             let mut region = region.clone();
             for (axis, &len) in source.shape().iter().enumerate() {
-                let (inside, count) = (region.axes[axis].span.below(len), region.axes[axis].span.count);
-                if inside < count {
-                    let reason = source.blame(error!(
-                        Missing,
-                        "the virtual source is too short: its shape is {:?}",
-                        source.shape()
-                    ));
-                    let region = &region.part(axis, inside..count);
-                    emit(Stretch {
-                        dataset,
-                        region,
-                        content: Content::Absent(&reason),
-                        via: &self.via,
-                        layer,
-                    })?;
+                let span = region.axes[axis].span;
+                let inside = span.below(len);
+                if inside < span.count {
+                    let region = &region.part(axis, inside..span.count);
+                    let content = Content::Absent(&too_short(&source));
+                    emit(Stretch { dataset, region, content, via: &self.via, layer })?;
                 }
                 if inside == 0 {
                     return Ok(());
@@ -258,11 +261,13 @@ impl Flattener {
                 self.absent.insert(key, (origin.clone(), reason.clone()));
                 return Ok(Err(reason));
             }
+            // The field that is read of the virtual dataset is read of its source too.
             opened => {
                 dataset.field_names().iter().try_fold(opened?.clone(), |source, name| source.field(name))?
             }
         };
-        let (theirs, own) = (source.datatype(), dataset.datatype());
+        let theirs = source.datatype();
+        let own = dataset.datatype();
         // A reference would lead to some other object if it were taken for one from the virtual dataset's file.
         let is_misleading = own.has_references() && source.file().id() != dataset.file().id();
         let are_numbers = theirs.dtype().is_some() && own.dtype().is_some();
@@ -283,18 +288,22 @@ impl Flattener {
     }
 }
 
+fn too_short(source: &Dataset) -> Error {
+    source.blame(error!(Missing, "the virtual source is too short: its shape is {:?}", source.shape()))
+}
+
 fn describe(dataset: &Dataset) -> String {
     format!("{}::{} {:?}", dataset.file().path().display(), dataset.path(), dataset.shape())
 }
 
 /// A whole source. It may hold more or fewer frames than are mapped, but not frames of another shape.
 fn whole_of(source: &Dataset, target: &[Hyperslab]) -> Result<Hyperslab> {
-    let len = target.last().map_or(0, |part| part.before + part.len);
+    let len = Hyperslab::total_len(target);
     let mut shape = Axes::from_slice(source.shape());
     if source.len() != len {
-        let long = |lens: &mut dyn Iterator<Item = u64>| lens.filter(|&len| len != 1).collect::<Axes<_>>();
-        let (frame, mapped) =
-            (long(&mut shape.iter().skip(1).copied()), long(&mut target[0].axes.iter().map(Indices::len)));
+        // Axes of length 1 make no difference to the order of the elements.
+        let frame: Axes<u64> = shape.iter().skip(1).copied().filter(|&len| len != 1).collect();
+        let mapped: Axes<u64> = target[0].axes.iter().map(Indices::len).filter(|&len| len != 1).collect();
         let agrees = !shape.is_empty() && target.len() == 1 && mapped.ends_with(&frame);
         ensure!(
             agrees,

@@ -16,6 +16,7 @@ pub struct Lookup {
 }
 
 impl Lookup {
+    /// A view of a file, which stays open for the next call.
     pub fn view(&mut self, file: &File) -> Result<&View> {
         view(&mut self.views, file)
     }
@@ -35,6 +36,7 @@ impl Lookup {
         Ok(page)
     }
 
+    /// Where a chunk is stored, if it was written.
     pub fn chunk(&mut self, dataset: &Dataset, index: &ChunkIndex, key: u64) -> Result<Option<ChunkEntry>> {
         Ok(self.page(dataset, index, key)?.entry(key))
     }
@@ -58,7 +60,7 @@ fn view<'a>(views: &'a mut Vec<(File, View)>, file: &File) -> Result<&'a View> {
     Ok(view)
 }
 
-/// Finds or loads an entry, and makes it the last of the list.
+/// Finds or loads an entry, and makes it the last of a list that keeps at most `most`.
 fn recent<T>(
     list: &mut Vec<T>,
     most: usize,

@@ -19,11 +19,13 @@ type Runs = SmallVec<[Run; 1]>;
 /// What a region has in common with a part of a target, as positions along each of the part's axes.
 pub struct Overlap<'a> {
     part: &'a Hyperslab,
+    /// The output position of the region, from which the runs count.
     at: u64,
     axes: Axes<Runs>,
 }
 
 impl<'a> Overlap<'a> {
+    /// None if the two have no element in common.
     pub fn of(region: &Region, part: &'a Hyperslab) -> Option<Self> {
         let along = |(axis, indices)| Some(common(axis, indices)).filter(|runs| !runs.is_empty());
         Some(Self {
@@ -33,6 +35,7 @@ impl<'a> Overlap<'a> {
         })
     }
 
+    /// How many elements they have in common.
     pub fn len(&self) -> u64 {
         self.axes.iter().map(|runs| runs.iter().map(|run| run.axis.span.count).sum::<u64>()).product()
     }
@@ -41,50 +44,42 @@ impl<'a> Overlap<'a> {
     ///
     /// Trailing axes of equal length map one to one. Those before them map through row-major positions, a run
     /// along the innermost at a time. Axes of length 1 play no part.
+    ///
+    /// `is_only_part` says that the target has no other part.
     pub fn carry(
         &self,
         source: &[Hyperslab],
         is_only_part: bool,
         emit: &mut dyn FnMut(&Region) -> Result<()>,
     ) -> Result<()> {
-        let (mut leading, mut source_leading) = (long_axes(self.part), long_axes(&source[0]));
+        let mut leading = long_axes(self.part);
+        let mut source_leading = long_axes(&source[0]);
+        // The source's axes that map one to one, each with the indices that are wanted along it.
         let mut paired: Axes<(usize, Runs)> = Axes::new();
-        let mut paired_len = 1;
-        while let (true, &[_, .., own], &[_, .., theirs]) =
-            (is_only_part && source.len() == 1, &leading[..], &source_leading[..])
+        let may_pair = is_only_part && source.len() == 1;
+        while may_pair
+            && let [_, .., own] = leading[..]
+            && let [_, .., theirs] = source_leading[..]
             && self.part.axes[own].len() == source[0].axes[theirs].len()
         {
-            paired.push((
-                theirs,
-                self.axes[own].iter().flat_map(|&run| indexed(run, &source[0].axes[theirs])).collect(),
-            ));
-            paired_len *= self.part.axes[own].len();
+            let runs = self.axes[own].iter().flat_map(|&run| indexed(run, &source[0].axes[theirs]));
+            paired.push((theirs, runs.collect()));
             leading.pop();
             source_leading.pop();
         }
         let lens: Axes<u64> = leading.iter().map(|&axis| self.part.axes[axis].len()).collect();
         let outer: Axes<_> = leading.iter().map(|&axis| &self.axes[axis]).zip(strides(&lens)).collect();
-        let at = self.at
-            + self
-                .axes
-                .iter()
-                .zip(&self.part.axes)
-                .filter(|(_, indices)| indices.len() == 1)
-                .map(|(runs, _)| runs[0].at)
-                .sum::<u64>();
+        // An axis of length 1 still has its place in the output.
+        let short_axes = self.axes.iter().zip(&self.part.axes).filter(|(_, indices)| indices.len() == 1);
+        let at = self.at + short_axes.map(|(runs, _)| runs[0].at).sum::<u64>();
         rows(&outer, self.part.before, at, &mut |mut row| {
+            // Each turn takes as much of the row as is evenly spaced in the source.
             while row.axis.span.count > 0 {
                 let part = &source[source.partition_point(|part| part.before <= row.axis.span.start) - 1];
-                let axes = if paired_len == 1 { &long_axes(part) } else { &source_leading };
+                let axes = if paired.is_empty() { &long_axes(part) } else { &source_leading };
                 let lens: Axes<u64> = axes.iter().map(|&axis| part.axes[axis].len()).collect();
-                let mut region = Region {
-                    axes: part
-                        .axes
-                        .iter()
-                        .map(|indices| Axis { span: Span::single(indices.first()), stride: 0 })
-                        .collect(),
-                    at: row.at,
-                };
+                let first = |indices: &Indices| Axis { span: Span::single(indices.first()), stride: 0 };
+                let mut region = Region { axes: part.axes.iter().map(first).collect(), at: row.at };
                 let mut count = 1;
                 for (&axis, position) in axes.iter().zip(unravel(row.axis.span.start - part.before, &lens)) {
                     let rest = part.axes[axis].run_at(position);
@@ -102,6 +97,7 @@ impl<'a> Overlap<'a> {
     }
 }
 
+/// The axes along which a part has more than one index.
 fn long_axes(part: &Hyperslab) -> Axes<usize> {
     (0..part.axes.len()).filter(|&axis| part.axes[axis].len() > 1).collect()
 }
@@ -128,7 +124,8 @@ fn combine(
     paired: &[(usize, Runs)],
     emit: &mut dyn FnMut(&Region) -> Result<()>,
 ) -> Result<()> {
-    let (at, mut choice) = (region.at, Axes::from_elem(0, paired.len()));
+    let at = region.at;
+    let mut choice = Axes::from_elem(0, paired.len());
     loop {
         region.at = at;
         for ((axis, runs), &chosen) in paired.iter().zip(&choice) {
@@ -148,6 +145,7 @@ fn spread(positions: Span, rest: Span) -> Span {
     Span { start: rest.start, step: if count > 1 { rest.step * positions.step } else { 1 }, count }
 }
 
+/// What is left of a run after its first `count` elements.
 fn after(Run { axis: Axis { span, stride }, at }: Run, count: u64) -> Run {
     let span = if count < span.count { span.part(count..span.count) } else { Span { count: 0, ..span } };
     Run { axis: Axis { span, stride }, at: at + count * stride }
@@ -173,7 +171,9 @@ fn common(&Axis { span, stride }: &Axis, indices: &Indices) -> Runs {
         && position < indices.len()
     {
         let even = indices.run_at(position);
-        let (low, high) = (span.below(even.start), span.below(even.last() + 1));
+        // These of the span's positions lie between the ends of the even stretch.
+        let low = span.below(even.start);
+        let high = span.below(even.last() + 1);
         // Two progressions meet at every multiple of both steps, if they meet at all.
         let divisor = gcd(span.step, even.step);
         let period = even.step / divisor;

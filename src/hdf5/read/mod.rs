@@ -41,7 +41,6 @@ mod written;
 pub use convert::{cast, convert_stored, is_native};
 pub use flatten::Content;
 pub use locator::Locator;
-
 pub use pass::Pass;
 pub use planes::{PlaneRun, SHORTEST_PLANE_RUN, not_as_planes};
 pub use presence::Presence;

@@ -13,6 +13,7 @@ const RUN_VALUES: usize = 2048;
 /// How many bytes are fetched at a time to pick spaced values from.
 const GATHERED_BYTES: usize = 16 << 10;
 
+/// The scratch in which one worker gathers and converts values.
 #[derive(Default)]
 pub struct Mover {
     values: Buffer,
@@ -38,7 +39,7 @@ impl Mover {
         // A constant has a step of 0.
         let step = piece.run.from_step.max(1) as usize * record_size;
         let is_direct = conversion.is_identity();
-        let is_inspected = target.inspector.as_ref().is_some_and(|inspector| inspector.wants_values());
+        let is_inspected = target.is_inspected();
         let longest_run = if is_direct && !is_inspected { usize::MAX } else { RUN_VALUES };
         let most_gathered = if step == size { usize::MAX } else { (GATHERED_BYTES / step).max(1) };
 
@@ -94,12 +95,12 @@ impl Mover {
         }
         let out = &mut target.slices[run.slice][run.start * conversion.out_size()..]
             [..run.len * conversion.out_size()];
-        let inspect = |values: &mut [u8]| match &mut target.inspector {
+        let mut inspect = |values: &mut [u8]| match &mut target.inspector {
             Some(inspector) => inspector.inspect(run, values),
             None => Ok(()),
         };
         if is_direct {
-            return { inspect }(out);
+            return inspect(out);
         }
         self.values.resize(run.len * conversion.size)?;
         conversion.apply_inspected(&mut self.values, &mut self.spare, out, inspect)

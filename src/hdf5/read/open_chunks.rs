@@ -36,12 +36,15 @@ pub struct OpenChunk {
     entry: ChunkEntry,
     /// The decoded bytes that it holds in memory.
     pub held_bytes: u64,
+    /// Whether it has had its chance to leave a sample, by which its file is verified.
     is_sampled: bool,
     contents: Contents,
 }
 
 enum Contents {
+    /// This reader decodes what it needs of the chunk.
     Own(Box<Decoder>),
+    /// The cache has all of it.
     Shared(Arc<CachedChunk>),
 }
 
@@ -53,6 +56,7 @@ impl OpenChunk {
         }
     }
 
+    /// Whether it is this chunk of this dataset.
     pub fn is(&self, dataset: &Dataset, key: u64) -> bool {
         self.key == key && self.dataset.id() == dataset.id()
     }
@@ -92,7 +96,7 @@ impl OpenChunks {
                 (lookup.chunk(dataset, index, key)?, index.bytes)
             }
             Store::Contiguous(address) => {
-                let size = dataset.len() * dataset.stored.datatype.size as u64;
+                let size = dataset.decoded_bytes();
                 (address.map(|address| ChunkEntry { address, size, filter_mask: 0 }), size)
             }
             _ => (None, 0),
@@ -121,6 +125,7 @@ impl OpenChunks {
         chunk(Contents::Own(decoder), if is_seekable { 0 } else { total })
     }
 
+    /// Decodes all of a chunk, which has `total` bytes then, for the cache.
     fn decode_whole(
         &mut self,
         lookup: &mut Lookup,

@@ -15,7 +15,7 @@ use crate::lock::lock;
 pub struct Pass<'a, U> {
     pub context: &'a Context,
     pub threads: usize,
-    /// Only distant storage has it called.
+    /// Lists the bytes of a unit. It is called only on distant storage.
     pub locate: &'a Locate<'a, U>,
     /// Each reader asks it every few milliseconds.
     pub proceed: &'a Proceed<'a>,
@@ -42,6 +42,7 @@ impl<'a, U: Clone + Send> Pass<'a, U> {
         let reuse = if others.peek().is_none() { Reuse::Any } else { self.reuse };
         (Terms::new(reuse, self.proceed, &self.context.access.limits), first.into_iter().chain(others))
     }
+
     /// Runs `work` on every unit and what goes with it, with one reader and one `W` for each thread.
     pub fn for_each<P: Send, W: Default>(
         &self,
@@ -104,6 +105,7 @@ impl Reports {
         Self { datasets: Mutex::default(), fetching: Fetching::new() }
     }
 
+    /// Takes what a reader has learnt since its last unit.
     fn collect(&self, reader: &mut Reader) {
         let datasets = reader.flattener.take_visited();
         if !datasets.is_empty() {

@@ -29,6 +29,7 @@ impl Dataset {
         out: &mut [u8],
         proceed: impl Fn() -> ControlFlow<()> + Sync,
     ) -> Result<()> {
+        // The row with the highest index stands for them all, since the others are in range if it is.
         let highest = indices.iter().max().map_or(Span::from(0..0), |&index| Span::single(index));
         let row = Slice::new(self, &[&[highest], spans].concat(), Some(dtype))?;
         buffer::prepare_output(out, dtype, product([row.region.len(), indices.len() as u64])?)?;

@@ -18,15 +18,19 @@ pub struct Loop {
 /// What one region takes from one chunk.
 #[derive(Debug)]
 pub struct Piece {
+    /// The key of the chunk.
     pub key: u64,
+    /// The position of its first element in the chunk, and in the output.
     from: u64,
     pub at: u64,
     /// The innermost loop, whose `at_step` is 1.
     pub run: Loop,
+    /// The loops around that, outermost first.
     outer: SmallVec<[Loop; 2]>,
 }
 
 impl Piece {
+    /// Takes loops from the outermost in, and joins each to the one before it if it leaves no gap on either side.
     pub fn new(key: u64, from: u64, at: u64, loops: &[Loop]) -> Self {
         let mut outer = SmallVec::<[Loop; 2]>::new();
         for &inner in loops.iter().filter(|step| step.count > 1) {
@@ -156,32 +160,35 @@ impl Usage {
 pub fn cut(region: &Region, dataset: &Dataset, emit: &mut dyn FnMut(Piece) -> Result<()>) -> Result<()> {
     let chunk_shape = dataset.chunk_shape().unwrap_or(dataset.shape());
     let key_strides = dataset.index().map_or(&[][..], |index| &index.key_strides);
-    let steps = region.axes.iter().zip(strides(chunk_shape));
-    let mut cutter =
-        Cutter { region, chunk_shape, key_strides, strides: strides(chunk_shape), emit, loops: Axes::new() };
-    cutter.loops.extend(steps.map(|(axis, stride)| Loop {
+    let strides = strides(chunk_shape);
+    let loops = region.axes.iter().zip(&strides).map(|(axis, &stride)| Loop {
         count: 0,
         from_step: axis.span.step.saturating_mul(stride),
         at_step: axis.stride,
-    }));
-    cutter.along(0, 0, 0, region.at)
+    });
+    Cutter { region, chunk_shape, key_strides, loops: loops.collect(), strides, emit }
+        .along(0, 0, 0, region.at)
 }
 
 struct Cutter<'a> {
     region: &'a Region,
     chunk_shape: &'a [u64],
     key_strides: &'a [u64],
+    /// The strides within a chunk.
     strides: Axes<u64>,
+    /// One for each axis. Their counts are those of the chunk that is being cut.
     loops: Axes<Loop>,
     emit: &'a mut dyn FnMut(Piece) -> Result<()>,
 }
 
 impl Cutter<'_> {
+    /// Cuts along one axis and those after it. The other arguments are what the axes before it add up to.
     fn along(&mut self, axis: usize, key: u64, from: u64, at: u64) -> Result<()> {
         let Some(&Axis { span, stride }) = self.region.axes.get(axis) else {
             return (self.emit)(Piece::new(key, from, at, &self.loops));
         };
-        let (len, key_stride) = (self.chunk_shape[axis], self.key_strides.get(axis).copied().unwrap_or(0));
+        let len = self.chunk_shape[axis];
+        let key_stride = self.key_strides.get(axis).copied().unwrap_or(0);
         let mut done = 0;
         while done < span.count {
             let (chunk, within) = (span.at(done) / len, span.at(done) % len);

@@ -70,6 +70,7 @@ impl Reader<'_> {
         })
     }
 
+    /// Closes every chunk that it has kept open.
     pub fn close_chunks(&mut self) {
         self.chunk_reader.chunks.retain(|_| false);
     }

@@ -30,6 +30,7 @@ enum State {
 }
 
 impl Presence {
+    /// Starts again with so many frames, of which nothing is known.
     pub fn reset(&mut self, frames: usize) {
         self.states.clear();
         self.states.resize(frames, State::Unmapped);
@@ -62,17 +63,16 @@ impl Presence {
         frames.into_iter().for_each(|frame| self.mark(frame, state));
     }
 
+    /// The state of a frame that is missing for a reason. Neighbours mostly have the same one, and share it.
     fn missing_for(&mut self, reason: Error) -> State {
-        if self
-            .reasons
-            .last()
-            .is_none_or(|last| (last.file(), last.reason()) != (reason.file(), reason.reason()))
-        {
+        let is_same = |last: &Error| last.file() == reason.file() && last.reason() == reason.reason();
+        if !self.reasons.last().is_some_and(is_same) {
             self.reasons.push(reason);
         }
         State::Missing(self.reasons.len() as u32 - 1)
     }
 
+    /// Sets the state of a frame, unless it is known to be missing.
     fn mark(&mut self, frame: u64, state: State) {
         let known = &mut self.states[frame as usize];
         if !matches!(known, State::Missing(_)) {
@@ -138,7 +138,9 @@ impl<'a> Survey<'a> {
         self.dataset.blame(error!(Missing, "it was never written"))
     }
 
+    /// Marks each frame as present if any chunk of its share was written.
     fn chunks(&self, index: &ChunkIndex, lookup: &mut Lookup, presence: &mut Presence) -> Result<()> {
+        // How many chunks a share has after its first, along each axis.
         let further =
             self.bounds.iter().zip(index.shape()).map(|((first, last), len)| last / len - first / len);
         let further: Axes<u64> = further.collect();
@@ -159,6 +161,7 @@ impl<'a> Survey<'a> {
         })
     }
 
+    /// Marks each frame as present unless a raw file that holds some of its share is absent.
     fn raw_files(
         &self,
         segments: &[Segment],
@@ -173,17 +176,13 @@ impl<'a> Survey<'a> {
             piece.for_each_run(|from, at| {
                 for i in 0..piece.run.count {
                     let first = from + i * piece.run.from_step;
-                    chunk_reader.raw_files.visit(
-                        self.dataset,
-                        segments,
-                        first * size..(first + len) * size,
-                        |_, file| {
-                            if let Err(reason) = file {
-                                presence.mark_missing([at + i], reason);
-                            }
-                            Ok(())
-                        },
-                    )?;
+                    let bytes = first * size..(first + len) * size;
+                    chunk_reader.raw_files.visit(self.dataset, segments, bytes, |_, file| {
+                        if let Err(reason) = file {
+                            presence.mark_missing([at + i], reason);
+                        }
+                        Ok(())
+                    })?;
                 }
                 Ok(())
             })

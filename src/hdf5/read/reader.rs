@@ -18,6 +18,7 @@ const MOST_PIECES: usize = 1 << 14;
 /// A new leaf is compared with this many before it.
 const LATEST_LEAVES: usize = 64;
 
+/// Reads regions into a target: [`add`](Self::add) each of them, and then [`finish`](Self::finish).
 #[derive(Default)]
 pub struct Reader<'a> {
     pub(super) flattener: Flattener,
@@ -80,6 +81,7 @@ impl<'a> Reader<'a> {
         self.chunk_reader.mover.position
     }
 
+    /// The most by which its chunks' fronts took more stored bytes than their share, since the last call.
     pub(super) fn take_excess(&mut self) -> Option<f32> {
         self.chunk_reader.chunks.excess.take()
     }
@@ -99,6 +101,7 @@ impl<'a> Reader<'a> {
 }
 
 impl Queue {
+    /// Queues the pieces of a stretch, and reads the queue whenever it is full.
     fn add(
         &mut self,
         reader: &mut ChunkReader,
@@ -107,7 +110,9 @@ impl Queue {
         target: &mut Target,
     ) -> Result<()> {
         let Stretch { dataset, region, content, via, layer } = stretch;
-        if let (Content::Absent(reason), false) = (content, reader.fills_absent) {
+        if let Content::Absent(reason) = content
+            && !reader.fills_absent
+        {
             return Err(absence(reason.clone()));
         }
         let is_hole = !matches!(content, Content::Stored);
@@ -143,6 +148,7 @@ impl Queue {
         (self.leaves.len() - 1 - from_the_end) as u32
     }
 
+    /// Reads all the pieces, from the lowest layer up, and empties the queue.
     fn run(&mut self, reader: &mut ChunkReader, target: &mut Target, has_more_rows: bool) -> Result<()> {
         let mut leaves = std::mem::take(&mut self.leaves);
         let mut pieces = std::mem::take(&mut self.pieces);

@@ -12,6 +12,7 @@ pub struct Region {
     pub at: u64,
 }
 
+/// The indices that a region takes along one axis.
 #[derive(Clone, Copy, Debug)]
 pub struct Axis {
     pub span: Span,
@@ -20,6 +21,7 @@ pub struct Axis {
 }
 
 impl Region {
+    /// How many elements it has.
     pub fn len(&self) -> u64 {
         self.axes.iter().map(|axis| axis.span.count).product()
     }

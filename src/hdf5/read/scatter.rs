@@ -33,7 +33,7 @@ pub fn scatter(
 ) -> Result<()> {
     let run_bytes = piece.run.count as usize * size;
     let end = piece.end() as usize * size;
-    let mut output = Output { slice_bytes: slices[0].len(), slices, current: 0, covered: 0..0 };
+    let mut output = Output::new(slices);
     if let ChunkBytes::Memory(bytes) = bytes {
         return piece.for_each_run(|from, at| {
             output.put(at as usize * size, &bytes[from as usize * size..][..run_bytes]);
@@ -66,7 +66,7 @@ pub fn weave(
     let run_bytes = first.run.count as usize * size;
     let mut woven = [0; WOVEN_BYTES];
     let woven = &mut woven[..packed.len() / stride * run_bytes];
-    let mut output = Output { slice_bytes: slices[0].len(), slices, current: 0, covered: 0..0 };
+    let mut output = Output::new(slices);
     let mut done = 0;
     first.for_each_run(|_, at| {
         copy_spaced(&packed[done..], stride, woven, run_bytes, run_bytes);
@@ -85,7 +85,13 @@ struct Output<'a, 'b> {
     covered: Range<usize>,
 }
 
-impl Output<'_, '_> {
+impl<'a, 'b> Output<'a, 'b> {
+    #[inline(always)]
+    fn new(slices: &'a mut [&'b mut [u8]]) -> Self {
+        Self { slice_bytes: slices[0].len(), slices, current: 0, covered: 0..0 }
+    }
+
+    /// Writes a run, `at` bytes into the output.
     #[inline(always)]
     fn put(&mut self, at: usize, run: &[u8]) {
         if at < self.covered.start || at + run.len() > self.covered.end {
@@ -94,6 +100,7 @@ impl Output<'_, '_> {
         copy_short(run, &mut self.slices[self.current][at - self.covered.start..][..run.len()]);
     }
 
+    /// The same for a run that does not lie within the current slice.
     fn put_elsewhere(&mut self, mut at: usize, mut run: &[u8]) {
         while !run.is_empty() {
             self.current = at / self.slice_bytes;

@@ -14,12 +14,13 @@ use crate::dtype::Dtype;
 use crate::error::{Result, ensure, error};
 use crate::executor::Holding;
 use crate::geometry::{Span, strides};
-use crate::hdf5::file::{Dataset, Store};
+use crate::hdf5::file::{Dataset, Hyperslab, Store};
 use crate::limits::{product, within};
 
 /// The caller's wish to go on, which any thread may ask for.
 pub type Wish<'a> = dyn Fn() -> ControlFlow<()> + Sync + 'a;
 
+/// Fails if the caller no longer wishes to go on.
 pub fn ask(proceed: &Wish) -> Result<()> {
     ensure!(proceed().is_continue(), Cancelled, "the read was cancelled");
     Ok(())
@@ -51,6 +52,7 @@ pub struct Slice<'a> {
 }
 
 impl<'a> Slice<'a> {
+    /// Checks some spans and an output type. Without a type, the stored bytes are read as they are.
     pub fn new(dataset: &'a Dataset, spans: &[Span], dtype: Option<Dtype>) -> Result<Self> {
         let shape = dataset.slice_shape(spans)?;
         let check = || {
@@ -61,6 +63,7 @@ impl<'a> Slice<'a> {
                 dataset.stored.datatype.size,
                 "one value is very large"
             );
+            // Taking all of a span as a part gives one of a single index a step of 1, which cannot overflow.
             let span = |axis: usize| {
                 spans.get(axis).map_or((0..shape[axis]).into(), |span| span.part(0..span.count))
             };
@@ -79,7 +82,8 @@ impl<'a> Slice<'a> {
 
     /// Refuses a small file that would have us produce a vast amount of its fill value.
     fn check_fill(&self) -> Result<()> {
-        let (dataset, limits) = (self.dataset, self.dataset.file().limits());
+        let dataset = self.dataset;
+        let limits = dataset.file().limits();
         let touched = |(axis, len): (&Axis, &u64)| {
             axis.span.count.min(axis.span.count.saturating_mul(axis.span.step).div_ceil(*len))
         };
@@ -89,27 +93,26 @@ impl<'a> Slice<'a> {
         if self.bytes <= limits.fill_bytes && chunks <= limits.steps {
             return Ok(());
         }
-        let (mut written_chunks, mut written) = (0u64, 0u64);
+        // All that the dataset stores is taken to lie within the selection.
+        let mut written_chunks = 0u64;
+        let mut written_values = 0u64;
         match &dataset.stored.store {
-            Store::Chunked(index) => dataset.visit_chunks(|_| {
-                (written_chunks, written) =
-                    (written_chunks + 1, written.saturating_add(index.shape().iter().product()));
-                Ok(())
-            })?,
+            Store::Chunked(index) => {
+                dataset.visit_chunks(|_| {
+                    written_chunks += 1;
+                    Ok(())
+                })?;
+                written_values = written_chunks.saturating_mul(index.shape().iter().product());
+            }
             Store::Virtual(all) if !dataset.file().context().access.fills_absent => {
-                written = all
-                    .mappings
-                    .iter()
-                    .flat_map(|mapping| &mapping.target)
-                    .fold(0, |sum, part| sum.saturating_add(part.len));
+                let lens = all.mappings.iter().map(|mapping| Hyperslab::total_len(&mapping.target));
+                written_values = lens.fold(0, u64::saturating_add);
             }
             Store::Virtual(_) | Store::Contiguous(None) => {}
             _ => return Ok(()),
         }
-        let (chunks, bytes) = (
-            chunks.saturating_sub(written_chunks),
-            self.bytes.saturating_sub(written.saturating_mul(self.size)),
-        );
+        let chunks = chunks.saturating_sub(written_chunks);
+        let bytes = self.bytes.saturating_sub(written_values.saturating_mul(self.size));
         within!(limits, fill_bytes, bytes, "{bytes} bytes of the selection may be the fill value");
         within!(limits, steps, chunks, "{chunks} chunks of the selection were never written");
         Ok(())
@@ -124,6 +127,7 @@ impl<'a> Slice<'a> {
         Cuts::new(self.dataset, &self.region, self.size, most_bytes)
     }
 
+    /// Lends `run` a pass for the units of some cuts, with as many threads as the memory that they hold allows.
     pub fn with_pass(
         &self,
         cuts: &Cuts,
@@ -138,10 +142,12 @@ impl<'a> Slice<'a> {
         run(&Pass { proceed: &|| ask(proceed), reuse, ..Pass::new(context, threads, &locate) })
     }
 
+    /// Reads all of it.
     pub fn read_into(&self, out: &mut [u8]) -> Result<()> {
         self.read_while(out, &|| ControlFlow::Continue(()))
     }
 
+    /// The same, for as long as the caller wishes to go on.
     pub fn read_while(&self, mut out: &mut [u8], proceed: &Wish) -> Result<()> {
         let cuts = self.cuts(u64::MAX);
         let boxes = cuts.units().flat_map(|unit| {
@@ -157,6 +163,7 @@ impl<'a> Slice<'a> {
         })
     }
 
+    /// Reads one of its units.
     pub fn read(&self, reader: &mut Reader, unit: &Region, out: &mut [u8]) -> Result<()> {
         self.read_into_slices(reader, unit, &mut [out])
     }

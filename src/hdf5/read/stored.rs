@@ -1,14 +1,12 @@
 //! Stored bytes as they are, for the layer that makes values of any type from them.
 
-use std::ops::ControlFlow;
-
 use super::chunk_bytes::absence;
 use super::flatten::{Content, Stretch};
 use super::locator::Locator;
 use super::pass::Pass;
 use super::reader::Reader;
 use super::region::Region;
-use super::slice::{Slice, ask};
+use super::slice::{Slice, Wish, ask};
 use super::target::Target;
 use crate::buffer::Buffer;
 use crate::dtype::Dtype;
@@ -46,6 +44,7 @@ impl Dataset {
         Ok(Slice::new(self, spans, None)?.region)
     }
 
+    /// Reads the stored bytes of some values. It must not be virtual, since its sources may store them otherwise.
     pub(crate) fn read_stored(&self, spans: &[Span]) -> Result<Buffer> {
         let slice = Slice::new(self, spans, None)?;
         let mut stored = Buffer::zeroed(slice.bytes as usize)?;
@@ -60,7 +59,7 @@ impl Dataset {
         mut out: &mut [u8],
         size: usize,
         repacking: Repacking,
-        proceed: &(dyn Fn() -> ControlFlow<()> + Sync),
+        proceed: &Wish,
     ) -> Result<()> {
         let slice = Slice::new(self, spans, None)?;
         let bytes = product([slice.region.len(), size as u64])?;
@@ -86,7 +85,7 @@ impl Dataset {
         slice.with_pass(&cuts, holding, proceed, |pass| pass.for_each(units, work))
     }
 
-    /// Reads regions that together fill one output, as numbers of a type or else as stored bytes.
+    /// Reads regions that together fill one output, as numbers of a type or else as stored bytes. None may be empty.
     pub(crate) fn read_regions(&self, regions: &[Region], dtype: Option<Dtype>) -> Result<Buffer> {
         let count = regions.iter().map(Region::len).sum::<u64>() as usize;
         let mut out = Buffer::zeroed(count.saturating_mul(dtype.map_or(self.datatype().size, Dtype::size)))?;

@@ -19,6 +19,17 @@ impl<'a, 'b> Target<'a, 'b> {
     pub fn of_stored(slices: &'a mut [&'b mut [u8]], slice_len: usize) -> Self {
         Self { slices, slice_len, dtype: None, inspector: None }
     }
+
+    /// How many values it holds.
+    pub(super) fn len(&self) -> usize {
+        self.slices.len() * self.slice_len
+    }
+
+    /// Whether its inspector wants to see the values.
+    #[inline]
+    pub(super) fn is_inspected(&self) -> bool {
+        self.inspector.as_ref().is_some_and(|inspector| inspector.wants_values())
+    }
 }
 
 /// Looks at values in their stored type, while they are in the first-level cache and before they are converted.

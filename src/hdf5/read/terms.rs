@@ -29,6 +29,7 @@ pub enum Reuse {
     Any,
 }
 
+/// The terms of one pass, with the bytes that its readers have reported so far.
 pub struct Terms<'a> {
     pub reuse: Reuse,
     proceed: &'a Proceed<'a>,
@@ -70,6 +71,7 @@ impl Meter<'_> {
         self.spend(bytes)
     }
 
+    /// Counts work, and reports once there has been enough: that checks the limit, and asks whether to go on.
     fn spend(&mut self, bytes: u64) -> Result<()> {
         self.cost += bytes.max(LEAST_COST_OF_A_CHUNK);
         if self.cost < BYTES_BETWEEN_REPORTS {

@@ -24,6 +24,8 @@ const LEAST_RUN_BYTES: u64 = 4 << 10;
 const HOP_DISCOUNT: f64 = 16.0;
 /// What a decoder holds of a chunk that it reads in parts.
 const SEEKING_DECODER_BYTES: u64 = 256 << 10;
+/// A period up to this long can be rounded up to whole chunks without overflow.
+const LONGEST_PERIOD: u64 = 1 << 62;
 
 /// The places of one box in the output, which are of equal length.
 type Slices<'a> = SmallVec<[&'a mut [u8]; 1]>;
@@ -69,11 +71,13 @@ impl<'a> Cuts<'a> {
         let source = first_source(dataset, region).filter(|source| source.shape().len() == axes.len());
         let dataset = source.as_ref().unwrap_or(dataset);
         let chunk = dataset.chunk_shape().map_or_else(|| Axes::from_elem(1, axes.len()), Axes::from_slice);
+        // Along a deep axis, the region takes several indices from one chunk.
         let is_deep = |axis: usize| axes[axis].span.count > 1 && chunk[axis] > axes[axis].span.step;
         // A layer of one chunk needs no large unit, since the threads can share that chunk.
         let is_tiled_after =
             |axis: usize| (axis + 1..axes.len()).any(|later| crosses(axes[later].span, chunk[later]));
         let is_layered = |axis: usize| !dataset.filters().is_empty() && is_deep(axis) && is_tiled_after(axis);
+        // A chunk that is decoded whole is best left to one unit, where the caller sets no bound on those.
         let takes_any_size = most_bytes == u64::MAX && !is_seekable(dataset.filters());
         let most_along = |axis: usize| {
             if is_layered(axis) || takes_any_size && is_deep(axis) { most_bytes } else { MOST_UNIT_BYTES }
@@ -83,8 +87,10 @@ impl<'a> Cuts<'a> {
             .find(|&axis| axes[axis].span.count > 1 && axes[axis].stride * size <= most_along(axis));
         let period = axis.map_or(1, |axis| {
             let Axis { span, stride } = axes[axis];
-            let indices_in =
-                |bytes: u64| (bytes / (stride * size).max(1)).max(1).saturating_mul(span.step).min(1 << 62);
+            let indices_in = |bytes: u64| {
+                let positions = (bytes / (stride * size).max(1)).max(1);
+                positions.saturating_mul(span.step).min(LONGEST_PERIOD)
+            };
             let worth_a_unit = output_bytes / hidden_cost(dataset, &axes[axis + 1..], &chunk[axis + 1..]);
             indices_in(worth_a_unit).next_multiple_of(chunk[axis]).min(indices_in(most_along(axis)))
         });
@@ -142,7 +148,7 @@ impl<'a> Cuts<'a> {
         let index_bytes = stride * self.size;
         let mut rows: Vec<_> = out.chunks_mut((span.count * index_bytes) as usize).collect();
         let run_bytes = LEAST_RUN_BYTES.max(UNIT_BYTES / rows.len() as u64);
-        let period = run_bytes.div_ceil(index_bytes).saturating_mul(span.step).min(1 << 62);
+        let period = run_bytes.div_ceil(index_bytes).saturating_mul(span.step).min(LONGEST_PERIOD);
         let cut_out = |positions: Range<u64>| {
             let len = ((positions.end - positions.start) * index_bytes) as usize;
             let slices = rows.iter_mut().filter_map(|row| row.split_off_mut(..len)).collect();

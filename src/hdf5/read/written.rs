@@ -111,6 +111,7 @@ impl<'a> Leaf<'a> {
         Ok(Self { dataset, lookup, is_set_aside: dataset.is_set_aside()?, searches: HashMap::new() })
     }
 
+    /// What a frame lacks of its share of this dataset.
     fn lack(&mut self, share: &[Span]) -> Result<Lack> {
         let dataset = self.dataset;
         let index = match &dataset.stored.store {
@@ -139,11 +140,13 @@ impl<'a> Leaf<'a> {
             written += 1;
             let lens = corner.iter().zip(index.shape()).zip(dataset.shape());
             let chunk: Axes<_> = lens.map(|((at, len), &end)| at * len..end.min((at + 1) * len)).collect();
+            // A chunk is shared if it has room for another frame.
             let is_shared = share
                 .iter()
                 .zip(index.shape())
                 .zip(dataset.max_shape())
                 .any(|((span, &len), most)| span.count == 1 && len > 1 && most != Some(1));
+            // A writer who has begun the next chunk along the first axis is done with this one.
             let has_a_next = chunk[0].end < dataset.shape()[0];
             let is_passed =
                 has_a_next && self.lookup.chunk(dataset, index, key + index.key_strides[0])?.is_some();
@@ -199,7 +202,8 @@ impl<'a> Leaf<'a> {
         let size = self.dataset.stored.datatype.size;
         let slice_len = region.len() as usize;
         let mut bytes = Buffer::zeroed(slice_len * size)?;
-        let mut target = Target { slices: &mut [bytes.get_mut()], slice_len, dtype: None, inspector: None };
+        let slices = &mut [bytes.get_mut()];
+        let mut target = Target::of_stored(slices, slice_len);
         let mut reader = Reader::default();
         reader.add(self.dataset, &region, 0, &mut target)?;
         reader.finish(&mut target, false)?;
