@@ -20,6 +20,8 @@ pub struct Band<'a, T> {
     pub values: &'a [T],
     /// 1 for each valid pixel and 0 for the others. It may be empty if the reducer does not need validity.
     pub valid: &'a [u8],
+    /// The positions of all the frames of its run, which one thread takes in order.
+    pub(super) run: Range<usize>,
 }
 
 /// One frame's share of a band.
@@ -37,9 +39,11 @@ pub struct Rows<'a, T = u8> {
 }
 
 impl<'a, T: bytemuck::Pod> Band<'a, T> {
+    /// A band that is a run of its own.
     pub(crate) fn of(raw: RawBand<'a>, columns: usize) -> Self {
         let frames = raw.frames.start as usize..raw.frames.end as usize;
-        Self { frames, rows: raw.rows, columns, values: bytemuck::cast_slice(raw.values), valid: raw.valid }
+        let values = bytemuck::cast_slice(raw.values);
+        Self { run: frames.clone(), frames, rows: raw.rows, columns, values, valid: raw.valid }
     }
 
     /// How many pixels each frame has in the band.
@@ -48,7 +52,7 @@ impl<'a, T: bytemuck::Pod> Band<'a, T> {
     }
 
     /// Cuts it into bands of at most `frames` frames.
-    pub(super) fn runs_of(&self, frames: usize) -> impl Iterator<Item = Self> {
+    pub(super) fn cut(&self, frames: usize) -> impl Iterator<Item = Self> {
         let mut valid = self.valid.chunks(frames * self.frame_len());
         let values = self.values.chunks(frames * self.frame_len());
         self.frames.clone().step_by(frames).zip(values).map(move |(first, values)| Self {

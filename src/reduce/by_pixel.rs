@@ -25,6 +25,7 @@ const SORTED_TOGETHER: usize = 1 << 15;
 /// It has more where that would leave each frame fewer than this.
 const LEAST_PER_FRAME: usize = 16;
 
+/// Takes entries in the order of their frames, and gives them back in the order of their pixels.
 pub struct Sorter<S> {
     options: SparseOptions,
     /// How many entries fit in memory, twice over for sorting.
@@ -54,7 +55,7 @@ struct Spilled {
     counts: Vec<u32>,
 }
 
-/// Where in the file the parts of a run go on that have not been read back.
+/// For each part of a run, the offset in the file of what has not been read back yet.
 struct SpilledRun {
     counts: u64,
     frames: u64,

@@ -3,7 +3,6 @@
 //! The image is shared, so that its memory does not grow with the threads. It is cut into the same rows as the
 //! bands, and a worker locks only the rows that it adds to.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::str::FromStr;
 use std::sync::Mutex;
@@ -15,6 +14,7 @@ use super::band::Band;
 use super::moments::Moments;
 use super::plane_sums::PlaneSums;
 use super::reducer::{Needs, Outline, Pixel, PlaneUse, Reducer};
+use super::turns::Turns;
 use super::variance::Variance;
 use crate::buffer::{Buffer, Values};
 use crate::dtype::{Dtype, Element, MOST_PARTIAL_TERMS, Real};
@@ -82,10 +82,11 @@ pub struct ReducedImage {
 /// The reducer of [`Selection::reduce`](crate::Selection::reduce).
 pub struct Image<T: Pixel> {
     reduction: Reduction,
+    /// Whether it counts the frames in which each pixel is valid.
     counts_valid: bool,
     /// Whether the pixels are sums, which can be invalid and yet not 0.
     has_bins: bool,
-    /// Each stretch of rows, with its first.
+    /// Each stretch of rows, with the number of its first row.
     stretches: Vec<(usize, Mutex<Stretch<T>>)>,
 }
 
@@ -113,10 +114,8 @@ struct Stretch<T: Real> {
     earlier: Vec<T::Wide>,
     /// In how many frames each pixel is valid.
     counts: Vec<u32>,
-    /// Floats are added in the order of the frames. This is the frame whose turn it is.
-    next_frame: usize,
-    /// The sums that have come before their turn, by their first frame, each with the frame after its last.
-    early: BTreeMap<usize, (usize, Vec<T::Partial>)>,
+    /// Sums of floats wait here, since they are added in the order of the frames.
+    turns: Turns<[T::Partial]>,
     /// What takes the place of the sums where the variance is wanted.
     variance: Option<Variance<T>>,
 }
@@ -125,6 +124,7 @@ struct Stretch<T: Real> {
 #[derive(Default)]
 pub struct BandSums<T: Real> {
     sums: Buffer,
+    /// A copy of the band in which the bins that are only partly valid are 0.
     whole_bins: Buffer,
     plane_sums: PlaneSums,
     moments: Option<Moments<T>>,
@@ -145,9 +145,9 @@ impl<T: Pixel> Reducer for Image<T> {
         let [rows, columns] = outline.frame_shape();
         self.counts_valid |= outline.request.invalid == Invalid::Nan;
         self.has_bins = outline.job.plan.sums();
+        let is_variance = self.reduction == Reduction::Variance;
         for rows in outline.job.tiling.bands(&(0..rows)) {
             let len = rows.len() * columns;
-            let is_variance = self.reduction == Reduction::Variance;
             let mut recent = zeroed(if is_variance { 0 } else { len })?;
             if self.reduction == Reduction::Max && self.counts_valid {
                 recent.fill(T::Partial::least());
@@ -158,8 +158,7 @@ impl<T: Pixel> Reducer for Image<T> {
                 recent_frames: 0,
                 earlier: Vec::new(),
                 counts,
-                next_frame: 0,
-                early: BTreeMap::new(),
+                turns: Turns::new(),
                 variance: is_variance.then(|| Variance::new(len)).transpose()?,
             };
             self.stretches.push((rows.start, Mutex::new(stretch)));
@@ -168,7 +167,7 @@ impl<T: Pixel> Reducer for Image<T> {
     }
 
     fn add(&self, worker: &mut BandSums<T>, (): &mut (), band: &Band<T>) -> Result<()> {
-        band.runs_of(FRAMES_AT_A_TIME).try_for_each(|band| self.add_band(worker, &band))
+        band.cut(FRAMES_AT_A_TIME).try_for_each(|band| self.add_band(worker, &band))
     }
 
     fn use_of_planes(&self) -> Option<PlaneUse> {
@@ -178,7 +177,7 @@ impl<T: Pixel> Reducer for Image<T> {
 
     fn add_planes(&self, worker: &mut BandSums<T>, (): &mut (), band: &mut PlaneBand) -> Result<()> {
         worker.plane_sums.sum::<T::Partial>(band, T::DTYPE, &mut worker.sums)?;
-        lock(self.stretch_of(&band.rows)).add_sums(worker.sums.get(), &band.frames)
+        lock(self.stretch_of(&band.rows)).add_sums(worker.sums.get(), band.frames.len())
     }
 
     fn merge(&self, (): &mut (), (): ()) -> Result<()> {
@@ -240,32 +239,33 @@ impl<T: Pixel> Image<T> {
     fn add_band(&self, worker: &mut BandSums<T>, band: &Band<T>) -> Result<()> {
         let stretch = self.stretch_of(&band.rows);
         let len = band.frame_len();
-        if self.reduction == Reduction::Max {
-            raise(&mut lock(stretch).recent, band, self.counts_valid);
-        } else {
-            let mut values = band.values;
-            // An average has no use for the part of a bin that is valid.
-            if self.reduction.averages() && self.has_bins {
-                worker.whole_bins.resize_as(values.len())?.copy_from_slice(values);
-                overwrite(worker.whole_bins.get_mut(), T::DTYPE, band.valid, Invalid::Zero);
-                values = worker.whole_bins.get();
+        let mut values = band.values;
+        // An average has no use for the part of a bin that is valid.
+        if self.reduction.averages() && self.has_bins {
+            worker.whole_bins.resize_as(values.len())?.copy_from_slice(values);
+            overwrite(worker.whole_bins.get_mut(), T::DTYPE, band.valid, Invalid::Zero);
+            values = worker.whole_bins.get();
+        }
+        match self.reduction {
+            Reduction::Max => raise(&mut lock(stretch).recent, band, self.counts_valid),
+            Reduction::Sum | Reduction::Mean => {
+                let sums = worker.sums.resize_as(len)?;
+                exact(add_frames(sums, values))?;
+                lock(stretch).add_in_turn(sums, band)?;
             }
-            if self.reduction == Reduction::Variance {
+            Reduction::Variance => {
                 let moments = match &mut worker.moments {
                     Some(moments) if moments.capacity() >= len => moments,
                     too_small => too_small.insert(Moments::new(len)?),
                 };
                 moments.measure(len, values, band.valid);
                 if let Some(variance) = &mut lock(stretch).variance {
-                    variance.add(moments, &band.frames);
+                    variance.add(moments, band);
                 }
-            } else {
-                let sums = worker.sums.resize_as(len)?;
-                exact(add_frames(sums, values))?;
-                lock(stretch).add_sums(sums, &band.frames)?;
             }
         }
         if self.counts_valid {
+            // Flags are counted in bytes, for as many frames as a byte can count.
             for frames in band.valid.chunks(usize::from(u8::MAX) * len) {
                 let counts = worker.sums.resize(len)?;
                 add_frames::<u8, u8>(counts, frames);
@@ -275,6 +275,7 @@ impl<T: Pixel> Image<T> {
         Ok(())
     }
 
+    /// Puts the stretches' variances together as one image.
     fn join_variances(&self, outline: &Outline) -> Result<Values> {
         let mut image = Values::zeroed(Dtype::F64, &outline.frame_shape())?;
         let mut left: &mut [f64] = cast_slice_mut(image.as_bytes_mut());
@@ -314,14 +315,24 @@ impl<T: Pixel> Image<T> {
 }
 
 impl<T: Real> Stretch<T> {
-    /// Adds the sums of some frames, now or when it is their turn.
-    fn add_sums(&mut self, sums: &[T::Partial], frames: &Range<usize>) -> Result<()> {
-        if !T::DTYPE.is_integer() && frames.start != self.next_frame {
-            self.early.insert(frames.start, (frames.end, sums.to_vec()));
-            return Ok(());
+    /// Adds the sums of a band: at once if they are integers, and otherwise when it is their turn.
+    fn add_in_turn(&mut self, sums: &[T::Partial], band: &Band<T>) -> Result<()> {
+        if T::DTYPE.is_integer() {
+            return self.add_sums(sums, band.frames.len());
         }
+        let join = |earlier: &mut [T::Partial], later: &[T::Partial]| {
+            vectorised!(add(earlier, later));
+        };
+        for (frames, due) in self.turns.take(sums, &band.frames, &band.run, join) {
+            self.add_sums(&due, frames)?;
+        }
+        Ok(())
+    }
+
+    /// Adds the sums of so many frames.
+    fn add_sums(&mut self, sums: &[T::Partial], frames: usize) -> Result<()> {
         let is_narrow = size_of::<T::Partial>() < size_of::<T::Wide>();
-        if is_narrow && self.recent_frames + frames.len() > MOST_PARTIAL_TERMS {
+        if is_narrow && self.recent_frames + frames > MOST_PARTIAL_TERMS {
             self.earlier.resize(sums.len(), T::Wide::default());
             vectorised!(add(&mut self.earlier, &self.recent));
             self.recent.fill(T::Partial::default());
@@ -333,16 +344,11 @@ impl<T: Real> Stretch<T> {
         } else {
             exact(vectorised!(add(&mut self.recent, sums)))?;
         }
-        self.recent_frames += frames.len();
-        self.next_frame = frames.end;
-        while let Some((end, sums)) = self.early.remove(&self.next_frame) {
-            vectorised!(add(&mut self.recent, &sums));
-            self.next_frame = end;
-        }
+        self.recent_frames += frames;
         Ok(())
     }
 
-    /// Moves the result into zeros.
+    /// Writes the sums or the maxima, and frees the recent ones.
     fn write(&mut self, out: &mut [T::Wide], reduction: Reduction) -> Result<()> {
         let recent = std::mem::take(&mut self.recent);
         vectorised!(for (out, value) in out.iter_mut().zip(&recent) {
@@ -350,6 +356,7 @@ impl<T: Real> Stretch<T> {
         });
         exact(vectorised!(add(out, &self.earlier)))?;
         if reduction == Reduction::Max {
+            // A pixel that nothing has raised becomes 0.
             for ((out, max), count) in out.iter_mut().zip(&recent).zip(&self.counts) {
                 if *count == 0 && *max == T::Partial::least() {
                     *out = T::Wide::default();

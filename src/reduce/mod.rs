@@ -31,6 +31,7 @@ mod sparse;
 mod sparse_matrix;
 mod stats;
 mod tuples;
+mod turns;
 mod variance;
 
 pub use band::{Band, Rows};

@@ -9,6 +9,7 @@ use crate::simd::vectorised;
 
 /// How many pixels' sums stay in the first-level cache while the frames go by.
 const PIXELS_IN_CACHE: usize = 512;
+/// A square is split into two halves of this many bits.
 const HALF_BITS: u32 = u32::BITS;
 
 /// The sums of some pixels over some frames.
@@ -39,7 +40,7 @@ impl<T: Real> Moments<T> {
         }
     }
 
-    /// Makes its first `len` pixels the sums of frames of that length. Invalid values are 0.
+    /// Sets its first `len` pixels to the sums over some frames of that length, whose invalid values are 0.
     pub fn measure(&mut self, len: usize, values: &[T], valid: &[u8]) {
         for start in (0..len).step_by(PIXELS_IN_CACHE) {
             let pixels = start..len.min(start + PIXELS_IN_CACHE);

@@ -1,6 +1,7 @@
 //! A reducer that makes one value of each frame with a closure.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use super::band::{Band, Rows};
 use super::reducer::{Outline, Pixel, Reducer};
@@ -30,11 +31,18 @@ impl<T: Pixel, A: Default + Send, F: Fn(&mut A, Rows<T>) + Sync> PerFrame<T, A, 
 }
 
 /// The entries of a band's frames, in a run's list that has one for each frame so far.
-pub fn entries_of<'a, A: Default, T>(run: &'a mut Vec<A>, band: &Band<T>) -> &'a mut [A] {
-    if band.rows.start == 0 {
-        run.resize_with(run.len() + band.frames.len(), A::default);
+///
+/// The band with their first rows adds them to the list.
+pub fn entries_of<'a, A>(
+    run: &'a mut Vec<A>,
+    frames: usize,
+    rows: &Range<usize>,
+    new_entry: impl FnMut() -> A,
+) -> &'a mut [A] {
+    if rows.start == 0 {
+        run.resize_with(run.len() + frames, new_entry);
     }
-    let first = run.len() - band.frames.len();
+    let first = run.len() - frames;
     &mut run[first..]
 }
 
@@ -52,7 +60,8 @@ impl<T: Pixel, A: Default + Send, F: Fn(&mut A, Rows<T>) + Sync> Reducer for Per
     }
 
     fn add(&self, (): &mut (), run: &mut Vec<A>, band: &Band<T>) -> Result<()> {
-        for (entry, rows) in entries_of(run, band).iter_mut().zip(band.each_frame()) {
+        let entries = entries_of(run, band.frames.len(), &band.rows, A::default);
+        for (entry, rows) in entries.iter_mut().zip(band.each_frame()) {
             (self.add)(entry, rows);
         }
         Ok(())

@@ -11,6 +11,7 @@ use crate::simd::vectorised;
 
 /// Each hit is put together bit by bit. With more than one in this many pixels, whole values are quicker to search.
 const LEAST_PIXELS_PER_HIT: usize = 24;
+const WORD_BITS: usize = u64::BITS as usize;
 
 /// Some pixels of one frame, in row-major order.
 #[derive(Default)]
@@ -78,6 +79,7 @@ impl<T: Real> PlaneHits<T> {
             columns,
             values,
             valid: &[],
+            run: band.frames.clone(),
         });
         for (frame, hits) in values.chunks_mut(frame_len).zip(&self.frames) {
             hits.pixels.iter().for_each(|&pixel| frame[pixel as usize] = T::default());
@@ -86,6 +88,7 @@ impl<T: Real> PlaneHits<T> {
     }
 }
 
+/// Appends a block's valid pixels that are above the bound.
 #[inline(always)]
 fn find_in_block<T: Real>(block: &PlaneBlock, bound: u64, hits: &mut FrameHits<T>) -> Result<()> {
     let PlaneBlock { planes, elements, .. } = block;
@@ -103,7 +106,7 @@ fn find_in_block<T: Real>(block: &PlaneBlock, bound: u64, hits: &mut FrameHits<T
             let is_spent = word == 0;
             let next = lit_words.trailing_zeros() as usize % GROUP_WORDS;
             word = std::hint::select_unpredictable(is_spent, words[next], word);
-            first = std::hint::select_unpredictable(is_spent, group * GROUP + 64 * next, first);
+            first = std::hint::select_unpredictable(is_spent, group * GROUP + WORD_BITS * next, first);
             lit_words &= lit_words.wrapping_sub(is_spent.into());
 
             let element = first + word.trailing_zeros() as usize;

@@ -64,8 +64,9 @@ impl PlaneSums {
         Ok(())
     }
 
+    /// Gets ready for a band of so many frames, whose pixels have `depth` bits.
     fn clear(&mut self, frames: usize, depth: usize) {
-        // An odd number spreads the low planes of the groups over all the sets of the processor's cache.
+        // This is an odd number, which spreads the low planes of the groups over all the sets of the cache.
         self.planes_per_group = depth + CARRY_PLANES + 1;
         for (group, planes) in self.groups.drain(..).zip(self.planes.chunks_mut(self.planes_per_group)) {
             planes[..group.height].fill(Bits::NONE.0);

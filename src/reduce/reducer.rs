@@ -78,9 +78,12 @@ pub trait Reducer: Sync {
     fn finish(self, total: Self::Total, outline: &Outline) -> Result<Self::Output>;
 }
 
+/// What a reducer does with bit planes, which decides the shape of its bands.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PlaneUse {
+    /// It sums them over the frames.
     Adding,
+    /// It finds the few pixels that have counts.
     Searching,
 }
 

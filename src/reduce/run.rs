@@ -5,7 +5,6 @@ use super::reducer::{Outline, Reducer};
 use crate::engine::{Job, Unit, WantedRows, Worker};
 use crate::error::{ErrorKind, Result};
 use crate::executor::Holding;
-
 use crate::hdf5::read::Reader;
 
 /// After this many bands in a row that could not be taken as bit planes, the rest of their unit is not tried.
@@ -14,7 +13,7 @@ const MOST_REFUSALS: u32 = 2;
 /// Runs that may turn out large start this many at a time, until one has shown its size.
 const FIRST_RUNS: usize = 4;
 
-/// The job's plan must compute, in the reducer's type and with what it needs.
+/// Runs the outline's job into a reducer. Its plan must compute, in the reducer's type and with what it needs.
 pub fn run<R: Reducer>(mut reducer: R, outline: &Outline) -> Result<R::Output> {
     let mut total = reducer.start(outline)?;
     let mut job = outline.job.clone();
@@ -47,6 +46,7 @@ pub fn run<R: Reducer>(mut reducer: R, outline: &Outline) -> Result<R::Output> {
     reducer.finish(total, outline)
 }
 
+/// Gives each band of a unit to the reducer: as bit planes if it can take those, and otherwise as values.
 fn add_unit<R: Reducer>(
     reducer: &R,
     job: &Job,
@@ -55,10 +55,11 @@ fn add_unit<R: Reducer>(
     (worker, own): &mut (Worker, R::Worker),
     partial: &mut R::Partial,
 ) -> Result<()> {
-    let mut refusals =
-        if job.offers_planes() && reducer.use_of_planes().is_some() { 0 } else { MOST_REFUSALS };
+    let run = unit.frames.start as usize..unit.frames.end as usize;
+    let tries_planes = job.offers_planes() && reducer.use_of_planes().is_some();
+    let mut refusals = 0;
     for (frames, rows) in job.bands(unit) {
-        if refusals < MOST_REFUSALS {
+        if tries_planes && refusals < MOST_REFUSALS {
             match reducer.add_planes(own, partial, &mut worker.planes(reader, job, &frames, &rows)) {
                 Ok(()) => {
                     refusals = 0;
@@ -68,7 +69,8 @@ fn add_unit<R: Reducer>(
                 Err(_) => refusals += 1,
             }
         }
-        reducer.add(own, partial, &Band::of(worker.band(reader, job, frames, rows)?, job.plan.shape[1]))?;
+        let band = Band::of(worker.band(reader, job, frames, rows)?, job.plan.shape[1]);
+        reducer.add(own, partial, &Band { run: run.clone(), ..band })?;
     }
     job.report(&unit.frames, &unit.rows)
 }

@@ -7,6 +7,7 @@ use bytemuck::cast_slice;
 
 use super::band::Band;
 use super::by_pixel::Sorter;
+use super::per_frame::entries_of;
 use super::plane_hits::{FrameHits, PlaneHits};
 use super::reducer::{Needs, Outline, Pixel, PlaneUse, Reducer};
 use super::sparse_matrix::{EntrySink, InMemory, SparseOptions, SparseOutline};
@@ -35,12 +36,7 @@ struct Finder<T> {
 
 impl<T: Real> Finder<T> {
     fn new(threshold: f64) -> Self {
-        let bound = match T::DTYPE.kind() {
-            'f' => Some(T::from_f64(threshold)),
-            _ if threshold >= T::HIGHEST.to_f64() => None,
-            'u' => Some(T::from_f64((threshold.floor() + 1.0).max(1.0))),
-            _ => Some(T::from_f64(threshold.floor() + 1.0)),
-        };
+        let bound = if T::DTYPE.is_integer() { least_above(threshold) } else { Some(T::from_f64(threshold)) };
         Self { bound, shape: [0, 0], orientation: Orientation::default(), spares: Mutex::default() }
     }
 
@@ -51,12 +47,10 @@ impl<T: Real> Finder<T> {
         frames: usize,
         rows: &Range<usize>,
     ) -> &'a mut [FrameHits<T>] {
-        if rows.start == 0 {
-            let mut spares = lock(&self.spares);
-            run.resize_with(run.len() + frames, || spares.pop().unwrap_or_default());
-        }
-        let first = run.len() - frames;
-        &mut run[first..]
+        let mut spares = None;
+        entries_of(run, frames, rows, || {
+            spares.get_or_insert_with(|| lock(&self.spares)).pop().unwrap_or_default()
+        })
     }
 
     fn add(&self, run: &mut Vec<FrameHits<T>>, band: &Band<T>) -> Result<()> {
@@ -87,6 +81,7 @@ impl<T: Real> Finder<T> {
         self.bound.map(|least| (least.to_i128() - 1).max(0) as u64)
     }
 
+    /// Adds the entries that were found on a band's bit planes.
     fn add_found(
         &self,
         run: &mut Vec<FrameHits<T>>,
@@ -115,6 +110,14 @@ impl<T: Real> Finder<T> {
         entries.sort_unstable_by_key(|(pixel, _)| *pixel);
         (hits.pixels, hits.values) = entries.into_iter().unzip();
     }
+}
+
+/// The least integer above a threshold, if the type has one. It is never 0 in an unsigned type.
+fn least_above<T: Real>(threshold: f64) -> Option<T> {
+    let lowest = if T::DTYPE.kind() == 'u' { 1 } else { T::LOWEST.to_i128() };
+    // From 2^53 on, adding 1 to a float would change nothing.
+    let least = (threshold.floor() as i128).saturating_add(1).max(lowest);
+    (least <= T::HIGHEST.to_i128()).then(|| T::from_i128(least))
 }
 
 /// How many entries each frame so far has, and those entries if they are to be sorted by pixel.
@@ -253,8 +256,24 @@ fn extend_as<T: Pixel>(sink: &mut impl EntrySink, indices: &[u8], values: &[u8],
     sink.extend(indices, widened.as_bytes())
 }
 
+/// The type of index pointers up to `largest`.
 fn index_dtype(largest: u64) -> Dtype {
     if i32::try_from(largest).is_ok() { Dtype::I32 } else { Dtype::I64 }
+}
+
+#[test]
+fn only_integers_above_the_threshold_pass() {
+    assert_eq!(least_above::<u64>(9007199254740992.0), Some(9007199254740993));
+    assert_eq!(least_above::<i64>(-9223372036854775808.0), Some(i64::MIN + 1));
+    let thresholds = [f64::NEG_INFINITY, -2.5, 0.0, 126.5, 127.0, 255.0, f64::INFINITY];
+    assert_eq!(
+        thresholds.map(least_above::<i8>),
+        [Some(-128), Some(-2), Some(1), Some(127), None, None, None]
+    );
+    assert_eq!(
+        thresholds.map(least_above::<u8>),
+        [Some(1), Some(1), Some(1), Some(127), Some(128), None, None]
+    );
 }
 
 #[test]

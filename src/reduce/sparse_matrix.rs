@@ -37,7 +37,7 @@ impl SparseOptions {
 /// A matrix of frames by pixels, as SciPy lays it out.
 ///
 /// Entries `indptr[i]..indptr[i + 1]` belong to frame `i` (CSR) or to pixel `i` (CSC), and their indices count
-/// along the other axis, in order. Indices are `int32`, or `int64` where they must be.
+/// along the other axis, in order. The indices are `int32`, and so is `indptr` unless it needs `int64`.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Sparse {

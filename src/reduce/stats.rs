@@ -118,7 +118,8 @@ impl<T: Pixel> Reducer for Measure<T> {
     }
 
     fn add(&self, sums: &mut ColumnSums, tallies: &mut Self::Partial, band: &Band<T>) -> Result<()> {
-        for (tally, rows) in entries_of(tallies, band).iter_mut().zip(band.each_frame()) {
+        let tallies = entries_of(tallies, band.frames.len(), &band.rows, Tally::default);
+        for (tally, rows) in tallies.iter_mut().zip(band.each_frame()) {
             exact(tally.add_sums(rows.values, band.rows.start, sums.0.resize_as(band.columns)?))?;
             tally.add_counts(rows.values, rows.valid);
         }

@@ -1,36 +1,30 @@
 //! The variance of each pixel of some rows, over frames that arrive in any order.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-
+use super::band::Band;
 use super::moments::Moments;
+use super::turns::Turns;
 use crate::dtype::Real;
 use crate::error::Result;
 
+/// The moments of one stretch of rows over all the frames so far.
 pub struct Variance<T: Real> {
     moments: Moments<T>,
-    /// Sums that are rounded are merged in the order of the frames. This is the frame whose turn it is.
-    next_frame: usize,
-    /// The sums that have come before their turn, by their first frame, each with the frame after its last.
-    early: BTreeMap<usize, (usize, Moments<T>)>,
+    /// It is not used where the moments are exact.
+    turns: Turns<Moments<T>>,
 }
 
 impl<T: Real> Variance<T> {
     pub fn new(len: usize) -> Result<Self> {
-        Ok(Self { moments: Moments::new(len)?, next_frame: 0, early: BTreeMap::new() })
+        Ok(Self { moments: Moments::new(len)?, turns: Turns::new() })
     }
 
-    /// Takes the sums of some frames, now or when it is their turn.
-    pub fn add(&mut self, moments: &Moments<T>, frames: &Range<usize>) {
-        if !Moments::<T>::IS_EXACT && frames.start != self.next_frame {
-            self.early.insert(frames.start, (frames.end, moments.clone()));
-            return;
+    /// Takes the moments of a band, now or when it is their turn.
+    pub fn add(&mut self, moments: &Moments<T>, band: &Band<T>) {
+        if Moments::<T>::IS_EXACT {
+            return self.moments.merge(moments);
         }
-        self.moments.merge(moments);
-        self.next_frame = frames.end;
-        while let Some((end, moments)) = self.early.remove(&self.next_frame) {
-            self.moments.merge(&moments);
-            self.next_frame = end;
+        for (_, due) in self.turns.take(moments, &band.frames, &band.run, Moments::merge) {
+            self.moments.merge(&due);
         }
     }
 

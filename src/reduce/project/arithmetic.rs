@@ -52,6 +52,7 @@ macro_rules! lane {
 lane!(f32 => f64, 1..=4, false, Real::cast);
 lane!(f64 => f64, 4..=4, true, Real::cast);
 lane!(i64 => i64, 4..=4, false, Real::cast);
+// No pixel has the size 0, so this rare lane gets no vector kernel.
 lane!(i128 => i128, 0..=0, false, Real::to_i128);
 
 /// A type in which weights are kept.

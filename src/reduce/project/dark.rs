@@ -125,6 +125,7 @@ impl<L: Lane> Dark<L> {
                 prefetch(&weights.terms, weights.starts[later.pixel as usize] as usize);
             }
             let starts = &weights.starts[hit.pixel as usize..];
+            // Tiles count from 1, so that no stamp is that of a group that was never opened.
             let tile = 1
                 + self.tiles_so_far
                 + u64::from(hit.frame) * tiles

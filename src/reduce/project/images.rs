@@ -92,6 +92,7 @@ fn find_runs(row: usize, labels: &[f64], runs: &mut Vec<Run>) {
     }
 }
 
+/// Hands on the runs of one strip by label, and empties the list.
 fn gather_runs(runs: &mut Vec<Run>, gatherer: &mut Gatherer) -> Result<()> {
     runs.sort_by_key(|run| run.label);
     for Run { label, row, columns } in runs.drain(..) {

@@ -101,7 +101,8 @@ fn checked_norm(norm: &Numbers, frame_shape: [usize; 2]) -> Result<Vec<f64>> {
     ensure!(is_one_frame, Request, "the norm has the shape {shape:?}, but the frames have {frame_shape:?}");
     let values = norm.to_floats()?;
     if let Some(at) = values.iter().position(|value| !value.is_finite()) {
-        let [row, column] = [at / frame_shape[1], at % frame_shape[1]];
+        let row = at / frame_shape[1];
+        let column = at % frame_shape[1];
         bail!(Request, "the norm must be finite, but it is {} at {row},{column}", values[at]);
     }
     Ok(values)

@@ -17,7 +17,7 @@ use crate::reduce::band::Band;
 use crate::reduce::plane_hits::PlaneHits;
 use crate::reduce::reducer::{Needs, Outline, Pixel, PlaneUse, Reducer};
 use crate::remedy::Remedy;
-use crate::request::{Invalid, Side};
+use crate::request::{Invalid, Plan, Side};
 
 /// The reducer of [`Selection::project`](crate::Selection::project), which gives `(frames, K)` values.
 ///
@@ -65,6 +65,16 @@ pub struct Table {
     written: usize,
 }
 
+impl Table {
+    fn new(projection: &Projection, outline: &Outline, pixel: Dtype) -> Result<Self> {
+        let shape = [outline.frames(), projection.outputs()];
+        let count = (shape[0] as u64).saturating_mul(shape[1] as u64);
+        let limits = &outline.job.plan.scan.context.access.limits;
+        within!(limits, weighted_sums, count, "the result would have the shape {shape:?}");
+        Ok(Self { values: Values::zeroed(projection.dtype(pixel), &shape)?, written: 0 })
+    }
+}
+
 impl<T: Pixel> Reducer for Project<T> {
     type Pixel = T;
     type Worker = (Sums, PlaneHits<T>);
@@ -83,7 +93,8 @@ impl<T: Pixel> Reducer for Project<T> {
 
     fn start(&mut self, outline: &Outline) -> Result<Table> {
         self.corner = outline.job.plan.window.map(|side| side.inside.start as usize);
-        start(&self.projection, outline, T::DTYPE)
+        check_plan(&self.projection, &outline.job.plan)?;
+        Table::new(&self.projection, outline, T::DTYPE)
     }
 
     fn add(&self, (sums, _): &mut Self::Worker, results: &mut Vec<u64>, band: &Band<T>) -> Result<()> {
@@ -115,8 +126,8 @@ impl<T: Pixel> Reducer for Project<T> {
     }
 }
 
-fn start(projection: &Projection, outline: &Outline, pixel: Dtype) -> Result<Table> {
-    let plan = &outline.job.plan;
+/// Refuses a plan whose prepared frames the weights do not fit.
+fn check_plan(projection: &Projection, plan: &Plan) -> Result<()> {
     projection.check_frame_shape(plan.scan.frame_shape)?;
     let holds = |side: &Side, bounds: &Range<u64>| {
         let inside = side.inside.start..side.inside.start + side.inside.count;
@@ -137,14 +148,5 @@ fn start(projection: &Projection, outline: &Outline, pixel: Dtype) -> Result<Tab
         [Remedy::set("invalid", "zero", "leaves those out")],
         "a weighted mean cannot take pixels that are valid in only some of the summed frames"
     );
-
-    let shape = [outline.frames(), projection.outputs()];
-    let count = (shape[0] as u64).saturating_mul(shape[1] as u64);
-    within!(
-        plan.scan.context.access.limits,
-        weighted_sums,
-        count,
-        "the result would have the shape {shape:?}"
-    );
-    Ok(Table { values: Values::zeroed(projection.dtype(pixel), &shape)?, written: 0 })
+    Ok(())
 }

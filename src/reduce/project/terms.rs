@@ -10,7 +10,7 @@ use crate::limits::reserve;
 use crate::simd::{TILE_COLUMNS, TILE_ROWS, vectorised};
 
 /// Each thread keeps 128 bytes for an output, so their number is bounded.
-pub const MOST_OUTPUTS: usize = 1 << 22;
+const MOST_OUTPUTS: usize = 1 << 22;
 
 pub fn check_outputs(count: u64) -> Result<usize> {
     ensure!(
@@ -134,6 +134,7 @@ impl Survey {
                     survey.largest[at] = survey.largest[at].max(size);
                     survey.signs[at] |= bits;
                     survey.first_offset[at] = survey.first_offset[at].min(group.offsets[at]);
+                    // The remainder makes the filling's offset 0.
                     survey.last_offset[at] = survey.last_offset[at].max(group.offsets[at] % NO_PIXEL);
                 }
             }
@@ -160,6 +161,7 @@ impl Survey {
     }
 }
 
+/// Makes a strip of a row of tiles, with its weights in the smallest type that holds them.
 fn close(open: &[OpenTile], first_row: usize) -> Result<Strip> {
     let survey = vectorised!(Survey::of(open));
     let sizes = survey.sizes();
@@ -188,6 +190,7 @@ fn close(open: &[OpenTile], first_row: usize) -> Result<Strip> {
     Ok(Strip { first_row, rows, tiles, terms, is_being_sorted: false.into() })
 }
 
+/// The `count` groups of some tiles, with their weights as `W`.
 fn narrowed<W: Weight>(open: &[OpenTile], count: usize) -> Result<Terms<W>> {
     let mut groups = Vec::new();
     reserve(&mut groups, count)?;
