@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex, Weak};
 use ndarray::{ArrayView3, ArrayViewMut3};
 
 use super::job::Job;
-
 use crate::buffer::{Buffer, Values};
 use crate::dtype::{Dtype, Element};
 use crate::error::{Result, ensure};
@@ -15,7 +14,10 @@ use crate::lock::lock;
 
 /// How many batches wait for the caller, beside the one being decoded.
 const AHEAD: usize = 1;
+/// A buffer is kept for each of those, for the one being decoded and for the one that the caller has.
+const MOST_SPARES: usize = AHEAD + 2;
 
+/// The memory of batches that were dropped, which later ones reuse.
 type Spares = Mutex<Vec<Buffer>>;
 
 /// An iterator that decodes up to two batches ahead on other threads.
@@ -39,6 +41,7 @@ pub struct Batches<T> {
 #[derive(Clone)]
 struct Epoch {
     job: Job,
+    /// How many frames a full batch has.
     len: u64,
     /// The positions of the frames, unless they are all in order.
     order: Option<Arc<[u64]>>,
@@ -50,12 +53,14 @@ impl Epoch {
         self.order.as_ref().map_or(self.job.plan.len(), |order| order.len() as u64)
     }
 
+    /// How many batches it has.
     fn count(&self) -> u64 {
         self.frames().div_ceil(self.len)
     }
 
     fn make(&self, number: u64) -> Result<Batch<()>> {
-        let range = number * self.len..self.frames().min((number * self.len).saturating_add(self.len));
+        let first = number * self.len;
+        let range = first..self.frames().min(first.saturating_add(self.len));
         let positions: Vec<u64> =
             range.map(|at| self.order.as_ref().map_or(at, |order| order[at as usize])).collect();
         let job = self.job.subset(&positions);
@@ -107,7 +112,9 @@ impl<T> Batches<T> {
         self.current.job = self.current.job.restarted();
         self.current.order = self.seed.map(|seed| {
             let mut order: Vec<u64> = (0..self.current.job.plan.len()).collect();
-            fastrand::Rng::with_seed(fastrand::Rng::with_seed(seed).u64(..) ^ epoch).shuffle(&mut order);
+            // The seed is scrambled first, so that one seed's epochs are not those of its neighbours.
+            let scrambled = fastrand::Rng::with_seed(seed).u64(..);
+            fastrand::Rng::with_seed(scrambled ^ epoch).shuffle(&mut order);
             order.truncate(self.sample.map_or(usize::MAX, |count| count as usize));
             order.into()
         });
@@ -148,6 +155,7 @@ impl<T> Iterator for Batches<T> {
             return None;
         }
         self.ahead = self.ahead.take().or_else(|| self.produce());
+        // Without a producer, the caller's thread does the work.
         let batch = self
             .ahead
             .as_ref()
@@ -235,7 +243,7 @@ impl<T> Drop for Batch<T> {
     fn drop(&mut self) {
         if let Some(spares) = self.spares.upgrade()
             && let mut spares = lock(&spares)
-            && spares.len() < AHEAD + 2
+            && spares.len() < MOST_SPARES
         {
             spares.push(self.take_values().into_buffer());
         }

@@ -21,7 +21,7 @@ use crate::atomic::AtomicFile;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result, ensure};
 use crate::npy;
-use crate::request::{Orientation, Plan};
+use crate::request::Plan;
 use crate::scan::FrameList;
 use crate::storage::reach::path_from;
 use crate::storage::{Pool, Stamp};
@@ -36,11 +36,8 @@ pub struct Cache<'a>(pub &'a Path);
 impl Cache<'_> {
     /// The same job, served from its entry.
     pub fn serve(&self, mut job: Job) -> Result<Job> {
-        // Frames are turned on their way out, so all orientations share an entry.
-        let mut unturned = job.restarted();
-        unturned.plan.orientation = Orientation::default();
-        unturned.plan.gathers = false;
-        let plan = &unturned.plan;
+        let filler = job.for_the_cache();
+        let plan = &filler.plan;
         let [rows, columns] = plan.shape;
         let shape = [plan.len(), rows as u64, columns as u64];
         let mut arrays = vec![ArraySpec::new("npy", Some(plan.dtype), &shape)];
@@ -48,7 +45,7 @@ impl Cache<'_> {
             arrays.push(ArraySpec::new("valid.npy", None, &shape));
         }
         let slot = Slot::new(self.0, plan, "", arrays, rows)?;
-        let entry = slot.entry(|write| unturned.stream(plan.tracks_validity, write))?;
+        let entry = slot.entry(|write| filler.stream(plan.tracks_validity, write))?;
         job.cached =
             entry.map(|entry| Cached { entry: entry.into(), positions: FrameList::up_to(plan.len()).into() });
         Ok(job)
@@ -59,11 +56,10 @@ impl Cache<'_> {
         let slot =
             Slot::new(self.0, plan, "center.", vec![ArraySpec::new("npy", Some(Dtype::U64), &[2])], 1)?;
         let entry = slot.entry(|write| write(bytemuck::bytes_of(&find()?), &[]))?;
+        let Some(entry) = entry else { return find() };
         let mut center = [0; 2];
-        let read = |entry: CacheEntry| {
-            entry.read(&mut Default::default(), 0..1, &(0..1), [bytemuck::bytes_of_mut(&mut center), &mut []])
-        };
-        if entry.map(read).is_some_and(|outcome| outcome.is_ok()) { Ok(center) } else { find() }
+        let out = [bytemuck::bytes_of_mut(&mut center), &mut []];
+        if entry.read(&mut Default::default(), 0..1, &(0..1), out).is_ok() { Ok(center) } else { find() }
     }
 }
 
@@ -93,6 +89,7 @@ struct Slot<'a> {
     /// What its files' names start with.
     stem: String,
     arrays: Vec<ArraySpec>,
+    /// The rows of a frame.
     rows: usize,
 }
 
@@ -163,8 +160,10 @@ impl<'a> Slot<'a> {
         key
     }
 
+    /// Opens the entry. It fails unless the key still holds for the arrays and for the sources.
     fn open(&self) -> Result<CacheEntry> {
         let stored = fs::read(self.path("key"))?;
+        // The paths and their states follow the name and the checksums.
         let fields: Vec<&[u8]> = stored.split(|&byte| byte == 0).skip(2).collect();
         let paths = fields.chunks_exact(2).map(|field| path_from(field[0]));
         let stamped = |path: PathBuf| self.pool.stamp_of(&path).map(|stamp| (path, stamp));
@@ -187,6 +186,7 @@ impl<'a> Slot<'a> {
         self.arrays.iter().map(|spec| AtomicFile::create(self.path(spec.extension))).collect()
     }
 
+    /// Has `fill` write the drafts, and publishes them if that is safe. None if their folder is removed meanwhile.
     fn build(
         &self,
         mut drafts: Vec<AtomicFile>,
@@ -217,7 +217,7 @@ impl<'a> Slot<'a> {
         // A source that was written just before it was read could change again and keep its stamp.
         let files = self.pool.history();
         if files.values().flatten().all(|stamp| stamp.was_settled(start.elapsed())) {
-            // This process has its arrays, and the next can build its own.
+            // A failure does no harm: this process has its arrays, and the next can build its own.
             let _ = self.publish(drafts, &self.key(&checksums, &files));
         }
         Ok(Some(CacheEntry { arrays, rows: self.rows }))

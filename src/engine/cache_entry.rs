@@ -18,6 +18,7 @@ pub struct CacheEntry {
     pub rows: usize,
 }
 
+/// One open npy file.
 pub struct CachedArray {
     view: View,
     header_len: usize,

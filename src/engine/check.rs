@@ -17,7 +17,7 @@ use crate::scan::{Fault, Faults, SURVEYED};
 
 /// A long scan is cut into about this many units, so that few lookups suffice where most frames are missing.
 const UNITS_OF_A_LONG_SCAN: u64 = 256;
-/// From this many frames on, three that fail alike speak for those between them.
+/// In a run of more frames than this, three that fail alike speak for those between them.
 const LONG_RUN: u64 = 16;
 
 /// What decoding some frames showed. See [`Selection::checkup`](crate::Selection::checkup).
@@ -124,6 +124,7 @@ impl Job {
     }
 }
 
+/// One thread's means of checking frames.
 #[derive(Default)]
 struct Checker {
     presence: Presence,
@@ -248,6 +249,7 @@ impl Checker {
     }
 }
 
+/// Records an error as the fault of the frames at some positions.
 fn blame(plan: &Plan, positions: Range<u64>, error: Error, findings: &mut Findings) {
     let error = plan.scan.blame(error).without_frame();
     plan.frames.runs(positions).for_each(|frames| findings.faults.add(frames, error.clone()));

@@ -7,14 +7,16 @@ use crate::prepare::suits_planes;
 use crate::request::Plan;
 use crate::scan::AxisKind;
 
-/// A dataset is worth deep bands if it holds at least this share of a frame, as a few frames of one module do.
+/// A dataset is worth deep bands if it holds at least a frame divided by this, as a few frames of one module do.
 const LEAST_SHARE_OF_A_FRAME: u64 = 4;
 /// Where a frame has more virtual mappings than this, and small ones, each is followed for many frames at once.
 const MANY_STRETCHES: u64 = 8;
 
+/// What the cuts into units and bands need to know of the storage.
 pub struct Chunking {
     /// How many consecutive frames share their chunks.
     pub frames: u64,
+    /// How many of a frame's rows share their chunks.
     pub rows: u64,
     /// Whether a frame is several chunks high.
     pub is_tiled: bool,

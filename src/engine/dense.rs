@@ -2,7 +2,7 @@
 
 use super::job::Job;
 use super::tiling::{MOST_BYTES, Unit};
-use super::worker::Worker;
+use super::worker::{RawBand, Worker};
 use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::executor::{Holding, MOST_HELD_BYTES};
@@ -11,7 +11,7 @@ use crate::prepare::gather;
 
 /// Threads that first touch the same huge page both clear one, so a unit of a large output spans several.
 const FRESH_BYTES: u64 = 8 << 20;
-/// Such units are only as long as leaves this many for each thread.
+/// Units are not lengthened so far that a thread would get fewer than this many.
 const LEAST_UNITS_PER_THREAD: u64 = 16;
 
 /// Takes the next values and their validity.
@@ -117,6 +117,7 @@ impl Job {
         })
     }
 
+    /// Writes one unit in the most direct way that its plan allows.
     fn write(&self, reader: &mut Reader, worker: &mut Worker, unit: &Unit, out: &mut Out) -> Result<()> {
         let plan = &self.plan;
         if plan.is_plain() && self.cached.is_none() {
@@ -126,31 +127,27 @@ impl Job {
             return worker.run_corrected(reader, self, unit, &mut out.values);
         }
         worker.run(reader, self, unit, &mut |band| {
-            let rows = band.rows.start - unit.rows.start..band.rows.end - unit.rows.start;
-            let band_rows = &band.rows;
-            let skipped = (band.frames.start - unit.frames.start) as usize;
-            let place = |band: &[u8], frames: &mut [&mut [u8]], size: usize| {
-                for (from, to) in
-                    band.chunks_exact(rows.len() * plan.shape[1] * size).zip(frames.iter_mut().skip(skipped))
-                {
-                    if let Some(chosen) = plan.gathered() {
-                        let before = plan.output_len(&(unit.rows.start..band_rows.start));
-                        gather(chosen, from, size, band_rows, &mut to[before * size..]);
-                    } else {
-                        plan.orientation.place(
-                            from,
-                            size,
-                            rows.clone(),
-                            [unit.rows.len(), plan.shape[1]],
-                            to,
-                        );
-                    }
-                }
-            };
-            place(band.values, &mut out.values, plan.dtype.size());
-            place(band.valid, &mut out.valid, 1);
+            self.place(unit, &band, band.values, plan.dtype.size(), &mut out.values);
+            self.place(unit, &band, band.valid, 1, &mut out.valid);
             Ok(())
         })
+    }
+
+    /// Puts a band's values or its flags, of `size` bytes each, into the slices of its unit's frames.
+    fn place(&self, unit: &Unit, band: &RawBand, bytes: &[u8], size: usize, out: &mut [&mut [u8]]) {
+        let plan = &self.plan;
+        let unit_shape = [unit.rows.len(), plan.shape[1]];
+        let rows_in_unit = band.rows.start - unit.rows.start..band.rows.end - unit.rows.start;
+        let earlier_frames = (band.frames.start - unit.frames.start) as usize;
+        let frames = bytes.chunks_exact(band.rows.len() * plan.shape[1] * size);
+        for (from, to) in frames.zip(out.iter_mut().skip(earlier_frames)) {
+            if let Some(chosen) = plan.gathered() {
+                let before = plan.output_len(&(unit.rows.start..band.rows.start));
+                gather(chosen, from, size, &band.rows, &mut to[before * size..]);
+            } else {
+                plan.orientation.place(from, size, rows_in_unit.clone(), unit_shape, to);
+            }
+        }
     }
 }
 

@@ -12,16 +12,17 @@ use crate::error::{Result, ensure};
 use crate::executor::Holding;
 use crate::hdf5::read::{Locator, Pass};
 use crate::prepare::{Masks, locate};
-use crate::request::Plan;
+use crate::request::{Orientation, Plan};
 use crate::scan::FrameList;
 
-/// What has no bearing on a result.
+/// How a job is run, which has no bearing on its result.
 #[derive(Clone)]
 pub struct Means {
     pub threads: usize,
     pub observer: Option<Observer>,
 }
 
+/// A plan, how it is cut up, and what its workers share.
 #[derive(Clone)]
 pub struct Job {
     pub plan: Plan,
@@ -31,8 +32,9 @@ pub struct Job {
     pub wanted_rows: WantedRows,
     pub(super) cached: Option<Cached>,
     pub(super) masks: Arc<Masks>,
-    /// The stored frames that are done and that there are, which its subsets count towards too.
+    /// How many stored frames are done. Its subsets count towards this too.
     done: Arc<AtomicU64>,
+    /// How many stored frames there are in all. A subset keeps the number of the whole job.
     total: u64,
 }
 
@@ -49,10 +51,10 @@ impl Job {
         let tiling = Tiling::of(&plan, depth);
         Self {
             total: plan.frames.len(),
+            wanted_rows: WantedRows::of(&plan, &tiling),
             plan,
             tiling,
             means,
-            wanted_rows: WantedRows::all(),
             cached: None,
             masks: Arc::default(),
             done: Arc::default(),
@@ -73,6 +75,14 @@ impl Job {
         Self { done: Arc::default(), ..self.clone() }
     }
 
+    /// The job that fills its entry of the cache, with a progress of its own.
+    ///
+    /// Frames are turned and pixels are gathered on their way out, so an entry has whole windows as they are stored.
+    pub(super) fn for_the_cache(&self) -> Self {
+        let plan = Plan { orientation: Orientation::default(), gathers: false, ..self.plan.clone() };
+        Self { wanted_rows: WantedRows::of(&plan, &self.tiling), plan, ..self.restarted() }
+    }
+
     /// Units of whole frames. They end between chunks unless that takes over `most` frames.
     pub fn units(&self, most: u64) -> impl Iterator<Item = Unit> + Send + '_ {
         self.tiling.runs(&self.plan, 1, most).map(|frames| Unit { frames, rows: 0..self.plan.shape[0] })
@@ -90,11 +100,7 @@ impl Job {
         unit.frames.clone().step_by(together as usize).flat_map(move |first| {
             let frames = first..unit.frames.end.min(first + together);
             let wanted = self.tiling.bands(&unit.rows).flat_map(|rows| self.wanted_rows.within(rows));
-            let needed = wanted.filter_map(|rows| match self.plan.gathered() {
-                Some(chosen) => chosen.needed_rows(&rows),
-                None => Some(rows),
-            });
-            needed.map(move |rows| (frames.clone(), rows))
+            wanted.map(move |rows| (frames.clone(), rows))
         })
     }
 
@@ -103,6 +109,7 @@ impl Job {
         self.tiling.has_planes && self.cached.is_none()
     }
 
+    /// The rows of the units that share one run of frames.
     pub(super) fn row_split(&self, run: &Range<u64>) -> impl Iterator<Item = Range<usize>> + Send + use<> {
         self.tiling.row_split(&self.plan, self.means.threads, run)
     }

@@ -15,4 +15,5 @@ pub struct Progress {
     pub bytes_per_frame: u64,
 }
 
+/// Hears of the progress on any thread, and cancels the job by breaking.
 pub type Observer = Arc<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync>;

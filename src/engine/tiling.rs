@@ -10,15 +10,18 @@ use crate::executor::MOST_HELD_BYTES;
 use crate::geometry::cut;
 use crate::request::Plan;
 
-/// The decoded bytes of a band, of a unit, and of the most that is held for the sake of deep chunks.
+/// The decoded bytes of a band, which stay in cache.
 const BAND_BYTES: u64 = 128 << 10;
-pub const UNIT_BYTES: u64 = 1 << 20;
+/// The decoded bytes of a unit.
+const UNIT_BYTES: u64 = 1 << 20;
+/// A band, or a unit of a stream, may grow to this for the sake of deep chunks.
 pub const MOST_BYTES: u64 = 32 << 20;
 /// How many frames a deep band has, each with a chunk open, and how many times larger than others it may be.
 const DEEP_BAND_FRAMES: u64 = 16;
 const DEEP_BAND_GROWTH: u64 = 4;
 /// How many frames a band of bit planes has. Only their sum has to stay in cache.
 const PLANE_BAND_FRAMES: u64 = 32;
+/// However small the frames are, a band or a unit has no more, unless its chunks or mappings call for that.
 const MOST_FRAMES: u64 = 1 << 14;
 /// A band that is to be transposed has at least this many rows, so that whole cache lines are written.
 const TRANSPOSED_ROWS: u64 = 32;
@@ -54,6 +57,7 @@ pub enum Depth {
     DeepPlanes,
 }
 
+/// The sizes of one plan's units and bands.
 #[derive(Clone, Copy, Debug)]
 pub struct Tiling {
     /// How many consecutive frames share their chunks.
@@ -222,6 +226,7 @@ impl BandShape<'_> {
         if self.plan.group > 1 { self.plan.group } else { self.wanted_frames }
     }
 
+    /// The prepared rows in a band.
     fn rows(&self) -> u64 {
         let Self { plan, chunking, .. } = *self;
         // Each frame of a band keeps its place in its chunk for the next band, which only a few can.
@@ -241,6 +246,7 @@ impl BandShape<'_> {
         rows.min(self.all_rows())
     }
 
+    /// The stored frames in a band of so many rows.
     fn frames(&self, rows: u64) -> u64 {
         let chunking = self.chunking;
         let fitting = |bytes: u64| bytes / (rows * self.row_bytes());

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::tiling::Tiling;
 use crate::request::Plan;
 
 /// A gap of fewer stored bytes holds no whole block of any usual codec, so skipping it would save nothing.
@@ -13,8 +14,15 @@ const SMALLEST_GAP_BYTES: u64 = 1 << 10;
 pub struct WantedRows(Arc<[Range<usize>]>);
 
 impl WantedRows {
-    pub fn all() -> Self {
+    fn all() -> Self {
         Self(std::iter::once(0..usize::MAX).collect())
+    }
+
+    /// All the rows, unless the plan gathers chosen pixels: then each band from its first row with one to its last.
+    pub(super) fn of(plan: &Plan, tiling: &Tiling) -> Self {
+        let Some(chosen) = plan.gathered() else { return Self::all() };
+        let bands = tiling.bands(&(0..plan.shape[0]));
+        Self::new(plan, bands.filter_map(|rows| chosen.needed_rows(&rows)).collect())
     }
 
     /// The ranges may come in any order, and overlap.

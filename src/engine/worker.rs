@@ -18,6 +18,7 @@ pub struct RawBand<'a> {
     pub valid: &'a [u8],
 }
 
+/// What one thread keeps from one band to the next.
 #[derive(Default)]
 pub struct Worker {
     pipeline: Pipeline,
@@ -113,6 +114,7 @@ impl Worker {
         Ok(())
     }
 
+    /// Leaves a band in the pipeline's pixels.
     fn load(
         &mut self,
         reader: &mut Reader,

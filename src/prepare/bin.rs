@@ -24,6 +24,7 @@ pub struct Binner {
     sums: Buffer,
     /// How many valid pixels each sum has.
     valid_counts: Buffer,
+    /// Scratch memory for the sums down the columns of one row of bins.
     row: Buffer,
 }
 
@@ -104,8 +105,8 @@ fn add_typed<S: Real, P: Real, W: Real>(
         for (sum, terms) in sums.iter_mut().zip(row.chunks_exact(bin)) {
             for term in terms {
                 // Only 64-bit values can overflow 64 bits.
-                is_exact &=
-                    add(std::slice::from_mut(sum), std::slice::from_ref(term)) | (S::DTYPE.size() < 8);
+                is_exact &= add(std::slice::from_mut(sum), std::slice::from_ref(term))
+                    | (S::DTYPE.size() < SUM_BYTES);
             }
         }
         is_exact
@@ -121,6 +122,7 @@ fn add_typed<S: Real, P: Real, W: Real>(
                     is_exact &= add(row, line);
                 }
             }
+            // The usual bins get loops of their own, in which their size is a constant.
             is_exact &= match bin {
                 1 => across::<S, P, W>(sums, row, 1),
                 2 => across::<S, P, W>(sums, row, 2),

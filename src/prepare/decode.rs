@@ -16,7 +16,7 @@ use crate::remedy::Remedy;
 use crate::request::{Plan, Side};
 use crate::scan::{Doubt, Placement, Series};
 
-/// A few frames mostly go together, and then need no allocation.
+/// A list with an item for each frame of a band. Most bands have so few that it needs no allocation.
 type PerFrame<T> = SmallVec<[T; 16]>;
 
 /// One worker's means of decoding frames.
@@ -64,8 +64,8 @@ impl FrameDecoder {
     ) -> Result<()> {
         self.require(reader, plan, positions.clone())?;
         let columns = plan.window[1];
-        let band = stored_rows(plan, rows);
-        let frame_len = (band.len * columns.len) as usize;
+        let window_rows = stored_rows(plan, rows);
+        let frame_len = (window_rows.len * columns.len) as usize;
         let first_pixel = rows.start * (plan.bin * columns.len) as usize;
 
         if validity::is_decided(plan) {
@@ -78,7 +78,7 @@ impl FrameDecoder {
             frame_masks.extend(std::iter::repeat_n(mask, share.frames.count as usize));
         }
         if validity::is_decided(plan) && FrameMasks::are_needed(plan, positions.clone())? {
-            let joined = self.frame_masks.join(plan, positions.clone(), band, &frame_masks)?;
+            let joined = self.frame_masks.join(plan, positions.clone(), window_rows, &frame_masks)?;
             frame_masks = joined.chunks(frame_len).map(Some).collect();
         }
 
@@ -122,6 +122,7 @@ impl FrameDecoder {
 
     /// Holds the masks of these frames' series, and lets go of any others.
     pub(super) fn load_masks(&mut self, plan: &Plan, masks: &Masks, positions: Range<u64>) -> Result<()> {
+        // The masks that are in use are moved to the front.
         let mut used = 0;
         for share in plan.scan.shares(&plan.frames, positions) {
             let series = &share.volume.series;
@@ -143,6 +144,7 @@ impl FrameDecoder {
     }
 }
 
+/// Whether decoding failed on a value that does not fit the type that was asked for.
 fn is_misfit(error: &Error) -> bool {
     error.kind() == ErrorKind::Request
 }

@@ -16,6 +16,7 @@ use crate::request::{ChosenPixels, Invalid, Plan};
 
 /// Copies the chosen pixels from some rows of one frame to the start of `out`. Values have `size` bytes.
 pub fn gather(chosen: &ChosenPixels, band: &[u8], size: usize, rows: &Range<usize>, out: &mut [u8]) {
+    // A complex number is only as aligned as one of its parts.
     match size {
         1 => gather_as::<u8>(chosen, band, rows, out),
         2 => gather_as::<u16>(chosen, band, rows, out),

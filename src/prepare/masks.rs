@@ -16,6 +16,7 @@ pub type Unmasked = Vec<u8>;
 /// What the workers of one job share. A series' masks stay in memory for as long as a worker holds them.
 #[derive(Default)]
 pub struct Masks {
+    /// The key is the address of the series. Each has a lock of its own, so that several can be read at once.
     by_series: Mutex<HashMap<usize, Arc<Mutex<Weak<Unmasked>>>>>,
 }
 
@@ -33,6 +34,7 @@ impl Masks {
     }
 }
 
+/// Reads the file's masks and the user's, but for those that have a plane for each frame.
 fn join(plan: &Plan, volume: &Volume) -> Result<Unmasked> {
     let [rows, columns] = plan.window;
     let flags = if plan.uses_file_mask {

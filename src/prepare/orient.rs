@@ -7,13 +7,14 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use crate::request::Orientation;
 use crate::simd::vectorised;
 
-/// How many columns are transposed at a time, and how many rows of them.
-const BLOCK: usize = 16;
-const DEPTH: usize = 64;
+/// A band is transposed in blocks of this many columns and rows.
+const BLOCK_COLUMNS: usize = 16;
+const BLOCK_ROWS: usize = 64;
 
 impl Orientation {
     /// Writes some rows of a frame of this shape into the output frame. Values have `size` bytes.
     pub fn place(&self, band: &[u8], size: usize, rows: Range<usize>, shape: [usize; 2], out: &mut [u8]) {
+        // A complex number is only as aligned as one of its parts.
         match size {
             1 => self.place_as::<u8>(band, rows, shape, out),
             2 => self.place_as::<u16>(band, rows, shape, out),
@@ -33,11 +34,12 @@ impl Orientation {
         if !self.transpose {
             return rows.zip(band.chunks_exact(width)).for_each(|(row, values)| write(row, 0, values));
         }
-        let mut lines = [[T::zeroed(); DEPTH]; BLOCK];
-        for (first_row, band) in rows.step_by(DEPTH).zip(band.chunks(DEPTH * height)) {
-            for first in (0..height).step_by(BLOCK) {
-                let lines = &mut lines[..BLOCK.min(height - first)];
-                for (i, row) in band.chunks_exact(height).take(DEPTH).enumerate() {
+        // The band's rows are as long as the output is high. Each line is part of a column, and so of an output row.
+        let mut lines = [[T::zeroed(); BLOCK_ROWS]; BLOCK_COLUMNS];
+        for (first_row, band) in rows.step_by(BLOCK_ROWS).zip(band.chunks(BLOCK_ROWS * height)) {
+            for first in (0..height).step_by(BLOCK_COLUMNS) {
+                let lines = &mut lines[..BLOCK_COLUMNS.min(height - first)];
+                for (i, row) in band.chunks_exact(height).take(BLOCK_ROWS).enumerate() {
                     lines.iter_mut().zip(&row[first..]).for_each(|(line, value)| line[i] = *value);
                 }
                 (first..)

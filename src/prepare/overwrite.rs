@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::request::{Invalid, Plan};
 use crate::simd::{Blend, vectorised};
 
+/// Converts a band to the plan's type, and overwrites its invalid values if the plan says so.
 pub fn finish(plan: &Plan, pixels: &mut Pixels) -> Result<()> {
     // Zeros fit any type, and NaN comes afterwards, so that no invalid pixel fails the conversion.
     if plan.overwrite == Invalid::Zero || plan.overwrite == Invalid::Nan && pixels.dtype != plan.dtype {

@@ -138,7 +138,12 @@ impl Inspector for Validity<'_> {
         let valid =
             self.plan.tracks_validity.then(|| &mut self.valid[frame * self.frame_len + start..][..len]);
         if self.current.is_hole {
-            valid.into_iter().chain(zeroes.then_some(values)).for_each(|bytes| bytes.fill(0));
+            if let Some(valid) = valid {
+                valid.fill(0);
+            }
+            if zeroes {
+                values.fill(0);
+            }
             return Ok(());
         }
         with_real!(dtype, S => decide::<S>(cast_slice_mut(values), counts, unmasked, valid, zeroes));
@@ -198,6 +203,7 @@ fn valid_range<S: Real>(counts: Counts) -> [S; 2] {
     }
 }
 
+/// Flags the valid values in `valid` if that is given, and sets the others to 0 if it `zeroes` them.
 fn decide<S: Real>(
     values: &mut [S],
     counts: Counts,
