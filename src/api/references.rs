@@ -19,9 +19,9 @@ impl Selection {
         };
         let request = self.request();
         let dark =
-            find(&request.dark, Role::Darks).map_err(|error| error.with_note("that is the dark image"))?;
+            find(&request.dark, Role::Darks).map_err(|error| error.with_note("so there is no dark image"))?;
         let flat =
-            find(&request.flat, Role::Flats).map_err(|error| error.with_note("that is the flat image"))?;
+            find(&request.flat, Role::Flats).map_err(|error| error.with_note("so there is no flat image"))?;
         Correction::new(dark.as_ref(), flat.as_ref(), window, self.stack().dtype())
     }
 

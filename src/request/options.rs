@@ -113,7 +113,7 @@ const OPTIONS: &[OptionSpec] = &[
         Switch(|request| &mut request.sqrt)),
     option(Preparation, "fftshift", "", "Move the centre to the first pixel, as numpy.fft.fftshift does",
         Switch(|request| &mut request.orientation.fftshift)),
-    option(Preparation, "dtype", "TYPE", "The NumPy type of the output [default: the stored type]",
+    option(Preparation, "dtype", "TYPE", "The NumPy type of the output [default: the stored type, or a wider one for what is computed]",
         Text(|request, text| put(&mut request.dtype, Some(text.parse()?)))),
     option(Preparation, "cache", "DIR", "Keep the prepared frames in this folder, and reuse them while the sources are unchanged",
         Path(|request, path| request.cache = Some(path.into()))),

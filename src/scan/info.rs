@@ -53,6 +53,8 @@ pub struct Info {
     pub axes: String,
     /// What says so.
     pub axes_reason: String,
+    /// The lengths of the first source's frame axes, if it has several.
+    pub scan_shape: Option<Vec<u64>>,
     /// How many frames each role has if the files say, or why that cannot be read.
     #[serde(serialize_with = "roles_record")]
     pub roles: Result<Option<RoleCounts>>,
@@ -156,6 +158,7 @@ impl Scan {
             dataset_reason: series.reason.into(),
             axes: series.axes.order.to_string(),
             axes_reason: series.axes.reason.into(),
+            scan_shape: self.scan_shapes().into_iter().next().filter(|lengths| lengths.len() > 1),
             roles: self.role_counts(),
             codecs,
             stored_bytes,

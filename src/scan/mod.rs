@@ -32,6 +32,7 @@ mod patterns;
 mod per_frame;
 mod presence;
 mod quantity;
+mod repeats;
 mod role;
 mod search;
 mod series;

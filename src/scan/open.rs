@@ -68,7 +68,10 @@ impl Scan {
         volumes: Vec<Volume>,
         options: &ScanOptions,
     ) -> Result<Self> {
-        Self::join(context, volumes, BuildHasherDefault::<DefaultHasher>::new().hash_one(options))
+        let scan =
+            Self::join(context, volumes, BuildHasherDefault::<DefaultHasher>::new().hash_one(options))?;
+        scan.refuse_repeats()?;
+        Ok(scan)
     }
 }
 

@@ -20,6 +20,7 @@ use crate::geometry::{Span, unravel};
 use crate::hdf5::file::{Dataset, File};
 use crate::hdf5::read::{Axis, Lack, Reader, Region};
 use crate::remedy::Remedy;
+use crate::url::is_url;
 
 /// The most values that go with one frame.
 const WIDEST: u64 = 1024;
@@ -114,6 +115,11 @@ impl Scan {
             let skipped = self.followed.as_ref().map(|followed| followed.first);
             return share_out(found, &self.volumes, parsed.has_file_pattern() || is_pattern(path), skipped);
         }
+        ensure!(
+            !is_url(&parsed.file),
+            Request,
+            "a URL of per-frame values needs their path, as in URL::/path"
+        );
         // A name without `::` is a path in each of the scan's own files.
         let path = source.to_string_lossy();
         let mut columns = Vec::new();

@@ -22,6 +22,8 @@ const MOST_SCORE: u32 = 64;
 const BYTES_PER_MICROSECOND: u64 = 16;
 const LEAST_WORTH: u64 = 16 << 10;
 const MOST_WORTH: u64 = 256 << 10;
+/// However near a server is, a request to it takes the processor as long as receiving this many bytes.
+const LEAST_WORTH_OF_A_SERVER: u64 = 64 << 10;
 
 /// Enough bytes are in flight to bring this many in each microsecond, within bounds.
 const FLOW_PER_MICROSECOND: u64 = 8 << 10;
@@ -109,7 +111,8 @@ impl Distance {
 
     /// How many unwanted bytes are cheaper to fetch than one more request is to make.
     pub fn worth_of_a_request(&self) -> u64 {
-        (self.round_trip.load(Relaxed) * BYTES_PER_MICROSECOND).clamp(LEAST_WORTH, MOST_WORTH)
+        let least = if self.is_remote.load(Relaxed) { LEAST_WORTH_OF_A_SERVER } else { LEAST_WORTH };
+        (self.round_trip.load(Relaxed) * BYTES_PER_MICROSECOND).clamp(least, MOST_WORTH)
     }
 }
 

@@ -32,7 +32,7 @@ pub use pool::Pool;
 pub use remote_file::RemoteFile;
 pub use stamp::Stamp;
 pub use store::{FileState, Reply, Store};
-pub use stored_file::StoredFile;
+pub use stored_file::{Identity, StoredFile};
 #[cfg(fuzzing)]
 pub use view::READS_EXACTLY;
 pub use view::View;

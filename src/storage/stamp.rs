@@ -58,6 +58,11 @@ impl Stamp {
         self.identity == other.identity && self.version == other.version
     }
 
+    /// The device and the inode, where the system has them.
+    pub fn inode(&self) -> Option<(u64, u64)> {
+        self.identity
+    }
+
     /// Whether both are of one file on disk, under whatever names.
     pub fn is_same_inode(&self, other: &Self) -> bool {
         if self.identity.is_some() { self.identity == other.identity } else { self == other }

@@ -41,6 +41,14 @@ enum Origin {
     Pinned(Arc<Handle>),
 }
 
+/// Tells files apart, whatever names they were opened by.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Identity {
+    Inode((u64, u64)),
+    /// For a URL, or a system without inodes.
+    Name(Option<PathBuf>),
+}
+
 struct State {
     stamp: Stamp,
     /// Whether any later write is bound to change the stamp.
@@ -93,6 +101,13 @@ impl StoredFile {
     /// None for a storage that was handed over.
     pub fn path(&self) -> Option<&Path> {
         if let Origin::Path(path) = &self.origin { Some(path) } else { None }
+    }
+
+    pub fn identity(&self) -> Identity {
+        match lock(&self.state).stamp.inode() {
+            Some(inode) => Identity::Inode(inode),
+            None => Identity::Name(self.path().map(Path::to_owned)),
+        }
     }
 
     /// The length when the file was last looked at.

@@ -39,3 +39,10 @@ fn a_series_that_stops_short_fails_after_its_lines() {
     assert_refused(&output, "only 12 of 16 frames have come");
     assert_eq!(output.stdout.lines().count(), 1 + 12);
 }
+
+#[test]
+fn a_time_without_its_equals_sign_is_not_waited_for() {
+    let output =
+        command(&crate::common::fixtures(), "stats eiger/scan_master.h5 --follow 600").output().unwrap();
+    assert_refused(&output, "write --follow=600");
+}

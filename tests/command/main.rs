@@ -11,6 +11,7 @@ mod failures;
 mod following;
 mod formats;
 mod project;
+mod sources;
 
 use std::path::Path;
 use std::process::{Command, Output};

@@ -87,6 +87,10 @@ fn info_text(info: &Info) -> String {
     table.row("frame", format!("{rows} rows x {columns} columns of {}", info.dtype));
     table.row("dataset", format!("{}: {}", info.dataset, info.dataset_reason));
     table.row("axes", format!("{}: {}", info.axes, info.axes_reason));
+    if let Some(lengths) = &info.scan_shape {
+        let lengths: Vec<String> = lengths.iter().map(u64::to_string).collect();
+        table.row("scan", format!("{} positions, which --scan-shape file keeps", lengths.join(" x ")));
+    }
     match &info.roles {
         Ok(Some(RoleCounts { projections, darks, flats, .. })) => {
             table.row("roles", format!("{projections} projections, {darks} darks and {flats} flats"));

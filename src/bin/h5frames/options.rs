@@ -2,12 +2,14 @@
 
 use std::ffi::OsString;
 use std::marker::PhantomData;
+use std::path::Path;
 use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use h5frames::{
-    Follower, FrameStack, OpenOptions, OptionGroup, OptionKind, OptionSpec, Request, Result, Source,
+    Error, ErrorKind, Follower, FrameStack, OpenOptions, OptionGroup, OptionKind, OptionSpec, Request,
+    Result, Source,
 };
 
 use crate::sandbox::{self, Access};
@@ -159,6 +161,13 @@ impl<S: Subset> Scan<S> {
     }
 
     pub fn follow(&self, access: Access, timeout: Duration) -> Result<Follower> {
+        // Otherwise `--follow 5` would wait in vain for a file of that name.
+        let is_time = |name: &&str| name.parse::<f64>().is_ok() && !Path::new(name).exists();
+        if let Some(seconds) = self.sources.iter().filter_map(|source| source.to_str()).find(is_time) {
+            let cause =
+                format!("there is no file named {seconds}; to wait that long, write --follow={seconds}");
+            return Err(Error::new(ErrorKind::Request, cause));
+        }
         let access = Access { awaited: self.sources.clone(), ..access };
         self.options.options(access)?.follow(&self.sources, timeout)
     }

@@ -83,6 +83,7 @@ class Info(TypedDict):
     dataset_reason: str
     axes: str
     axes_reason: str
+    scan_shape: list[int] | None
     roles: RoleCounts | None
     codecs: list[str]
     stored_bytes: int
