@@ -182,6 +182,32 @@ fn blocks_outside_the_window_are_not_decoded() {
     }
 }
 
+/// Gives a chunk the Fletcher-32 checksum of what it now holds.
+fn reseal(chunk: &mut [u8]) {
+    let (payload, checksum) = chunk.split_at_mut(chunk.len() - 4);
+    let mut sums = [0, 0];
+    for word in payload.chunks(2) {
+        sums[0] = (sums[0] + 256 * u32::from(word[0]) + u32::from(*word.get(1).unwrap_or(&0))) % 65535;
+        sums[1] = (sums[1] + sums[0]) % 65535;
+    }
+    checksum.copy_from_slice(&(sums[1] << 16 | sums[0]).to_le_bytes());
+}
+
+#[test]
+fn a_window_beside_damage_under_a_right_checksum_reads_the_same_each_time() {
+    let mut sample = Sample::new("checksums.h5", "bitshuffle_fletcher32");
+    let expected = sample.rows(0..1).unwrap()[[0, 0, 0]];
+    let second_block = chained_blocks(sample.stored()).remove(1);
+    sample.stored()[second_block.stored].fill(0x7f);
+    reseal(sample.stored());
+
+    let dataset = sample.dataset();
+    for _ in 0..40 {
+        assert_eq!(dataset.read_slice::<f64>(&[(0..1).into(); 3]).unwrap()[[0, 0, 0]], expected);
+    }
+    assert_eq!(dataset.read::<f64>().unwrap_err().kind(), ErrorKind::Damaged);
+}
+
 /// Where the shapes of a Blosc2 array of three axes stand in its frame, as big-endian numbers.
 const CHUNK_SHAPE: [usize; 3] = [0x91, 0x96, 0x9b];
 const BLOCK_SHAPE: [usize; 3] = [0xa1, 0xa6, 0xab];

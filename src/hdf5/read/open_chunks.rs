@@ -112,17 +112,15 @@ impl OpenChunks {
                 contents,
             }))
         };
-        let is_seekable = is_seekable(dataset.filters());
         if let Some(cached) = place_in_cache(dataset, entry, usage, reuse) {
             match cached.fill(|| self.decode_whole(lookup, dataset, key, entry, total)) {
                 Ok(()) => return chunk(Contents::Shared(cached), total),
                 // The damage may lie outside the part that is wanted, which then reads as it does without the cache.
-                Err(_) if is_seekable => dataset.stored.cache.release(key),
-                Err(error) => return Err(error),
+                Err(_) => dataset.stored.cache.release(key),
             }
         }
         let decoder = self.start_decoder(lookup, dataset, entry, total)?;
-        chunk(Contents::Own(decoder), if is_seekable { 0 } else { total })
+        chunk(Contents::Own(decoder), if is_seekable(dataset.filters()) { 0 } else { total })
     }
 
     /// Decodes all of a chunk, which has `total` bytes then, for the cache.
