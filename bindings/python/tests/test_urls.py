@@ -346,9 +346,10 @@ def test_s3(client, s3):
     assert np.array_equal(client.read("s3://bucket/*/scan_master.h5"), FRAMES)
     write(bucket / "odd/a [1]+%é.h5", FRAMES[:1])
     write_link(bucket / "odd/link.h5", "a [1]+%é.h5")
-    assert np.array_equal(
-        client.read("s3://bucket/odd/link.h5", "s3://bucket/odd/a [1]+%é.h5"), FRAMES[[0, 0]]
-    )
+    for name in ("link.h5", "a [1]+%é.h5"):
+        assert np.array_equal(client.read(f"s3://bucket/odd/{name}"), FRAMES[:1])
+    with pytest.raises((OSError, ValueError), match="would come twice"):
+        client.read("s3://bucket/odd/*.h5")
     for absent in ("absent.h5", "absent*.h5"):
         with pytest.raises(OSError, match="no such file|no file"):
             client.read(f"s3://bucket/run/{absent}")
