@@ -17,7 +17,7 @@ use crate::executor;
 use crate::hdf5::file::{Access, Context, File};
 use crate::storage::MOST_IN_FLIGHT;
 
-/// The most sources that one thread opens at a time.
+/// How many sources on near storage one thread opens at a time.
 const OPENED_TOGETHER: usize = 32;
 
 /// The options that say which of a file's values are the frames.
@@ -112,8 +112,8 @@ fn in_parallel<T: Sync>(
     let mut volumes = open(first, threads)?;
 
     let is_distant = context.pool.distance.is_distant();
-    let together =
-        if is_distant { (rest.len() / MOST_IN_FLIGHT).clamp(1, OPENED_TOGETHER) } else { OPENED_TOGETHER };
+    // Threads that wait take equal shares, since a share that is left over would take as long again.
+    let together = if is_distant { rest.len().div_ceil(MOST_IN_FLIGHT).max(1) } else { OPENED_TOGETHER };
     // The threads go either to the items or, where those are few, to the files within each.
     let (own_threads, inner_threads) = match threads {
         0 => (1, 0),
