@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
+use super::frame_list::FrameList;
 use super::joined::Scan;
 use super::volume::Volume;
 use crate::error::{Result, error};
 use crate::hdf5::file::{Dataset, Store};
+use crate::hdf5::read::{Content, Reader};
 use crate::storage::Identity;
 
 impl Scan {
@@ -19,15 +21,13 @@ impl Scan {
         let named: HashMap<_, _> =
             direct.iter().filter_map(|volume| volume.opened()).map(|data| (place_of(data), data)).collect();
         for volume in indirect {
-            // A pattern that matches a master's data files matches the first too, so no other is opened.
-            if volume.opened().is_none() || volume.frames.is_empty() {
-                continue;
-            }
-            let Some((leaf, _)) = self.first_leaf(volume.frames.start) else { continue };
             let master = &volume.series.file;
-            if let Some(repeated) = named.get(&place_of(&leaf))
-                && repeated.file().id() != master.id()
-            {
+            let mut repeated = None;
+            self.visit_leaves(volume, |leaf| {
+                let other = named.get(&place_of(leaf)).filter(|other| other.file().id() != master.id());
+                repeated = repeated.or(other);
+            });
+            if let Some(repeated) = repeated {
                 return Err(error!(
                     Request,
                     "it leads to the frames of {}, which is a source too, so they would come twice; \
@@ -39,6 +39,17 @@ impl Scan {
         }
         Ok(())
     }
+
+    /// Visits the datasets that store a volume's frames. What goes wrong is left for a read to report.
+    fn visit_leaves(&self, volume: &Volume, mut visit: impl FnMut(&Dataset)) {
+        let all = FrameList::up_to(self.len());
+        self.open_volumes(&all, volume.frames.clone());
+        let mut reader = Reader::default();
+        let mut note = |leaf: &Dataset, _: Content| visit(leaf);
+        let _ = self.for_each_region(&all, volume.frames.clone(), self.by_frame(), |_, dataset, region| {
+            reader.leaves(dataset, region, &mut note)
+        });
+    }
 }
 
 /// Whether the file that the user named stores a volume's frames itself.
@@ -48,6 +59,7 @@ fn is_direct(volume: &Volume) -> bool {
     })
 }
 
+/// Tells datasets apart, whatever names their files were opened by.
 fn place_of(dataset: &Dataset) -> (Identity, u64) {
     (dataset.file().stored().identity(), dataset.stored.place.address)
 }

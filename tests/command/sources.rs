@@ -15,6 +15,8 @@ fn a_master_beside_its_own_data_is_refused() {
         "eiger/*.h5",
         "eiger/scan_master.h5 ./layouts/../eiger/scan_data_000001.h5",
         "virtual/a.h5::/data virtual/mappings_new.h5::/joined",
+        "eiger/scan_master.h5 eiger/scan_data_000002.h5",
+        "virtual/mappings_new.h5::/joined virtual/parts/b.h5::/data",
         "virtual/others.h5::/linked virtual/parts/b.h5::/data",
     ] {
         let output = command(&fixtures(), &format!("sum {sources} -o -")).output().unwrap();
